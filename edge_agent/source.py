@@ -1,0 +1,83 @@
+"""Where an agent's evidence comes from, and in which rounds the agent speaks.
+
+Rounds are handled in blocks, so that NumPy's overhead is paid once for many. Each block of each
+agent has two random streams of its own, one for observations and one for participation, keyed by
+the seed and the agent's name. A draw therefore depends on nothing else: not the protocol, the
+interventions, the other agents or the length of the run.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from fusion_core.arrays import Bools, Floats
+from fusion_core.models import Generative, Model
+from fusion_core.scenario import Agent, Scenario
+
+_BLOCK = 128
+_OBSERVATIONS, _PARTICIPATION = 0, 1
+
+Observe = Callable[[range], Floats]
+"""Gives the observations (rounds, columns) of some rounds, with NaN where there is none."""
+
+
+class Source:
+    """One agent's evidence in every round of a run."""
+
+    def __init__(self, scenario: Scenario, agent: Agent, model: Model, observe: Observe) -> None:
+        self.hypotheses = scenario.hypotheses
+        self._seed, self._rounds = scenario.seed, scenario.rounds
+        self._name = agent.name
+        self._participation = scenario.participation(agent)
+        self._model = model
+        self._observe = observe
+        self._block = lru_cache(maxsize=2)(self._load)  # the present block and the next turn's
+
+    def evidence(self, number: int) -> Floats:
+        """The log-likelihood of each hypothesis in this round; all 0 without an observation."""
+        block, offset = divmod(number - 1, _BLOCK)
+        evidence: Floats = self._block(block)[0][offset]
+        return evidence
+
+    def turn_after(self, number: int) -> int | None:
+        """The next round in which the agent has an observation and chooses to speak."""
+        while number < self._rounds and self._participation > 0:
+            block, offset = divmod(number, _BLOCK)
+            speaks = self._block(block)[1][offset:]
+            first = int(speaks.argmax())
+            if speaks[first]:
+                return number + first + 1
+            number += len(speaks)
+        return None
+
+    def _load(self, block: int) -> tuple[Floats, Bools]:
+        rounds = range(block * _BLOCK + 1, min((block + 1) * _BLOCK, self._rounds) + 1)
+        observations = self._observe(rounds)
+        draws = _stream(self._seed, self._name, _PARTICIPATION, rounds).random(len(rounds))
+        present = ~np.isnan(observations).all(axis=1)
+        return self._model.evidence(observations), present & (draws < self._participation)
+
+
+def emulated(scenario: Scenario, agent: Agent) -> Source:
+    """Observations drawn from the agent's own model, under the scenario's truth."""
+    model = agent.model
+    assert isinstance(model, Generative), "only a generative model can be emulated"
+
+    def observe(rounds: range) -> Floats:
+        random = _stream(scenario.seed, agent.name, _OBSERVATIONS, rounds)
+        return model.sample(random, scenario.states(rounds))
+
+    return Source(scenario, agent, model, observe)
+
+
+def recorded(scenario: Scenario, agent: Agent, observe: Observe) -> Source:
+    """Observations from a recording, one row a round."""
+    assert agent.model is not None, "an agent needs a model"
+    return Source(scenario, agent, agent.model, observe)
+
+
+def _stream(seed: int, name: str, purpose: int, rounds: range) -> np.random.Generator:
+    key = hashlib.sha256(f"{seed}/{name}/{purpose}/{rounds.start}".encode()).digest()
+    return np.random.Generator(np.random.PCG64(int.from_bytes(key)))

@@ -1,0 +1,3 @@
+from fleetfuse.cli import main
+
+main(prog_name="fleetfuse")

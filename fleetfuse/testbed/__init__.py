@@ -1,0 +1,1 @@
+"""Runs a whole fleet on one machine: a broker, the server and the agents, each a process."""

@@ -1,0 +1,91 @@
+"""One run, from the broker's start to the last round."""
+
+import logging
+import os
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fleetfuse.testbed.children import Children
+from fleetfuse.testbed.jobs import BrokerJob, FleetJob, ServerJob
+from fleetfuse.testbed.recording import Recording
+from fusion_core.address import LOOPBACK, Address
+from fusion_core.errors import InputError, quote
+from fusion_core.models import Generative
+from fusion_core.runlog import Origin
+from fusion_core.scenario import Agent, Scenario
+from fusion_core.topics import Topics
+
+logger = logging.getLogger("fleetfuse")
+
+MAX_PROCESSES = 512
+_UNPACKED_AGENTS = 64  # a process for each of these takes about 2.5 GiB
+
+Progress = Callable[[int, int], None]
+"""Hears the number of rounds done, and the number in all."""
+
+
+def check_runnable(scenario: Scenario, origin: Origin) -> None:
+    for agent in scenario.agents:
+        if agent.model is None:
+            raise InputError(f"agent {quote(agent.name)} has no model, and a run needs one")
+        if origin == "emulated" and not isinstance(agent.model, Generative):
+            raise InputError(
+                f"agent {quote(agent.name)} reads a classifier's scores, which cannot be "
+                "emulated; pass a recording with --data"
+            )
+    if origin == "emulated" and not scenario.truth:
+        raise InputError("there is no truth to emulate; set truth, or pass a recording with --data")
+
+
+def pack_agents(agents: tuple[Agent, ...], processes: int | None) -> list[tuple[Agent, ...]]:
+    """The agents of each process."""
+    if processes is None:
+        processes = len(agents)
+        if processes > _UNPACKED_AGENTS:
+            processes = min(os.cpu_count() or 1, _UNPACKED_AGENTS)
+            logger.warning(
+                "packing %d agents into %d processes; --processes chooses", len(agents), processes
+            )
+    if not 1 <= processes <= MAX_PROCESSES:
+        raise InputError(f"processes must be 1 to {MAX_PROCESSES}, not {processes}")
+    return [agents[first::processes] for first in range(min(processes, len(agents)))]
+
+
+def launch(
+    scenario: Scenario,
+    recording: Recording | None,
+    packs: list[tuple[Agent, ...]],
+    folder: Path,
+    address: Address | None,
+    on_progress: Progress | None,
+) -> None:
+    # Topics of the run's own keep it apart from any other on the broker, even of the same fleet.
+    topics = Topics("/".join(filter(None, [scenario.fleet, f"run-{secrets.token_hex(6)}"])))
+    origin: Origin = "emulated" if recording is None else "recorded"
+    labels = (
+        [] if recording is None or recording.labels is None else [recording.labels.astype(float)]
+    )
+    with Children() as children:
+        address = address or _start_broker(children)
+        job = ServerJob(address, topics, scenario, origin, os.fsencode(folder), bool(labels))
+        server = children.start("server", "the fusion server", job, labels)
+        for pack in packs:
+            title = f"agent {quote(pack[0].name)}"
+            if len(pack) > 1:
+                title = f"the process of {title} and {len(pack) - 1} more"
+            own = replace(scenario, agents=pack, interventions=())
+            rows = [recording.observations[agent.name] for agent in pack] if recording else []
+            children.start("agents", title, FleetJob(address, topics, own, origin), rows)
+        for rounds in children.reports(server):
+            if on_progress is not None:
+                on_progress(rounds, scenario.rounds)
+
+
+def _start_broker(children: Children) -> Address:
+    secret = secrets.token_urlsafe(24)
+    broker = children.start("broker", "the broker", BrokerJob(secret))
+    port = next(children.reports(broker))
+    return Address(LOOPBACK, port, user="fleetfuse", password=secret)

@@ -1,0 +1,67 @@
+"""Normal observations: a scalar, or a vector of independent components."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fusion_core.arrays import Floats, Ints
+from fusion_core.errors import InputError
+from fusion_core.models.base import Generative, check_length
+
+Entry = float | tuple[float, ...]
+
+
+class Gaussian(Generative, frozen=True, tag="gaussian"):
+    """`mean` has an entry for each hypothesis; so has `std`, unless one number serves all."""
+
+    mean: tuple[Entry, ...]
+    std: float | tuple[Entry, ...] = 1.0
+
+    @cached_property
+    def _means(self) -> Floats:
+        return np.array([np.atleast_1d(entry) for entry in self.mean], float)
+
+    @cached_property
+    def _stds(self) -> Floats:
+        entries = self.std if isinstance(self.std, tuple) else (self.std,) * len(self.mean)
+        return np.array([np.broadcast_to(entry, self._means.shape[1]) for entry in entries], float)
+
+    def check(self, hypotheses: int) -> None:
+        check_length("mean", self.mean, hypotheses)
+        width = np.size(self.mean[0])
+        if width == 0 or any(np.size(entry) != width for entry in self.mean):
+            raise InputError("mean must give every hypothesis a vector of the same length")
+        if isinstance(self.std, tuple):
+            check_length("std", self.std, hypotheses)
+            if any(isinstance(entry, tuple) and len(entry) != width for entry in self.std):
+                raise InputError(f"each vector in std must have the length of the mean's, {width}")
+        if (self._stds <= 0).any():
+            raise InputError("std must be above 0, or the divergence is infinite")
+
+    def columns(self, hypotheses: int) -> int:
+        return int(self._means.shape[1])
+
+    def log_likelihood(self, observations: Floats) -> Floats:
+        total = np.zeros((len(observations), len(self.mean)))
+        for values, mean, std in zip(observations.T, self._means.T, self._stds.T, strict=True):
+            term = 0.5 * ((values[:, None] - mean) / std) ** 2 + np.log(std)
+            total -= np.where(np.isnan(term), 0.0, term)
+        return total
+
+    def sample(self, random: np.random.Generator, states: Ints) -> Floats:
+        noise = random.standard_normal((len(states), self._means.shape[1]))
+        return self._means[states] + self._stds[states] * noise
+
+    def divergence(self, state: int) -> Floats:
+        shift, scale = self._relative_to(state)
+        divergence: Floats = (0.5 * (shift**2 + scale**2 - 1) - np.log(scale)).sum(axis=1)
+        return divergence
+
+    def variance(self, state: int) -> Floats:
+        shift, scale = self._relative_to(state)
+        variance: Floats = (0.5 * (scale**2 - 1) ** 2 + (shift * scale) ** 2).sum(axis=1)
+        return variance
+
+    def _relative_to(self, state: int) -> tuple[Floats, Floats]:
+        """The mean and std under `state`, in the standard units of each hypothesis."""
+        return (self._means[state] - self._means) / self._stds, self._stds[state] / self._stds

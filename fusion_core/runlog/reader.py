@@ -1,0 +1,156 @@
+"""Streaming a run log as blocks of dense arrays, in memory that does not grow with the run."""
+
+import logging
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from fusion_core.arrays import Bools, Floats, Ints, unpack
+from fusion_core.errors import InputError
+from fusion_core.rules import Pin
+from fusion_core.runlog import records
+from fusion_core.runlog.frames import BrokenFrameError, read_frames
+from fusion_core.runlog.records import Header, Round
+
+logger = logging.getLogger("fleetfuse")
+
+_BLOCK_ENTRIES = 2**16  # rounds × agents × hypotheses: large for NumPy, small for the cache
+_ROUND = msgspec.msgpack.Decoder(Round)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rounds under the same pins. Entries of silent agents are 0."""
+
+    numbers: Ints  # (rounds,)
+    times: Ints  # (rounds,), Unix microseconds
+    truth: Ints  # (rounds,), or UNKNOWN
+    spoke: Bools  # (rounds, agents)
+    anchors: Ints  # (rounds, agents)
+    beliefs: Floats  # (rounds, agents, hypotheses), as sent
+    fused: Floats  # (rounds, hypotheses)
+    previous: Floats  # (rounds, hypotheses), the fused belief one round earlier
+    pins: tuple[Pin, ...]
+    dropped: Counter[str]
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class RunLog:
+    """A run on disk. It may still be growing, or have been cut short."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._segments = sorted(folder.glob(records.SEGMENT_PATTERN))
+        if not self._segments:
+            cause = "holds no run log" if folder.is_dir() else "is not a folder"
+            raise InputError(f"{folder} {cause}; give the folder that `fleetfuse run` wrote")
+        with closing(self._payloads(self._segments[0])) as payloads:
+            header = self._header(self._segments[0], next(payloads, b""))
+        self.scenario = header.scenario
+        self.origin = header.origin
+        self._start = header.checkpoint.fused
+
+    def blocks(self) -> Iterator[Block]:
+        size = max(1, _BLOCK_ENTRIES // (len(self.scenario.agents) * len(self.scenario.hypotheses)))
+        previous = self._start
+        pins: tuple[Pin, ...] = ()
+        pending: list[Round] = []
+        for record in self._rounds():
+            repinned = record.pins is not None and record.pins != pins
+            if pending and (repinned or len(pending) == size):
+                yield self._block(pending, previous, pins)
+                previous, pending = pending[-1].fused, []
+            if record.pins is not None:
+                pins = record.pins
+            pending.append(record)
+        if pending:
+            yield self._block(pending, previous, pins)
+
+    def _rounds(self) -> Iterator[Round]:
+        number, fused = 0, self._start
+        for segment in self._segments:
+            payloads = self._payloads(segment)
+            first = next(payloads, b"")
+            if not first and segment == self._segments[-1]:
+                return  # the server stopped as it opened this segment
+            checkpoint = self._header(segment, first).checkpoint
+            if (checkpoint.round, checkpoint.fused) != (number, fused):
+                raise InputError(
+                    f"{segment}: does not continue from round {number:,}; "
+                    "a segment is missing, or this one is from another run"
+                )
+            for payload in payloads:
+                number += 1
+                try:
+                    record = _ROUND.decode(payload)
+                except msgspec.DecodeError as error:
+                    raise InputError(f"{segment}: round {number:,} is damaged: {error}") from None
+                if record.number != number:
+                    raise InputError(f"{segment}: round {number:,} is missing")
+                fused = record.fused
+                yield record
+
+    def _payloads(self, segment: Path) -> Generator[bytes]:
+        try:
+            with segment.open("rb") as file:
+                yield from read_frames(file)
+        except OSError as error:
+            raise InputError(f"{segment}: cannot read the file: {error.strerror}") from None
+        except BrokenFrameError as broken:
+            if not broken.torn or segment != self._segments[-1]:
+                raise InputError(
+                    f"{segment}: the log is damaged at byte {broken.offset:,}"
+                ) from None
+            logger.warning(
+                "%s: ignored an unfinished record at the end, from byte %d", segment, broken.offset
+            )
+
+    @staticmethod
+    def _header(segment: Path, payload: bytes) -> Header:
+        try:
+            version = msgspec.msgpack.decode(payload, type=_Version).format
+            if version > records.FORMAT:
+                raise InputError(f"{segment}: log format {version} needs a newer fleetfuse")
+            return msgspec.msgpack.decode(payload, type=Header)
+        except msgspec.DecodeError:
+            raise InputError(f"{segment}: the header is missing or damaged") from None
+
+    def _block(self, rounds: list[Round], previous: bytes, pins: tuple[Pin, ...]) -> Block:
+        shape = len(rounds), len(self.scenario.agents), len(self.scenario.hypotheses)
+        spoke = np.zeros(shape[:2], bool)
+        anchors = np.zeros(shape[:2], np.int64)
+        beliefs = np.zeros(shape)
+        counts = np.array([len(r.speakers) for r in rounds]) // records.AGENT.itemsize
+        try:
+            speakers = np.frombuffer(b"".join([r.speakers for r in rounds]), records.AGENT)
+            where = np.repeat(np.arange(len(rounds)), counts), speakers
+            spoke[where] = True
+            anchors[where] = np.frombuffer(b"".join([r.anchors for r in rounds]), records.ANCHOR)
+            beliefs[where] = unpack(b"".join([r.beliefs for r in rounds])).reshape(-1, shape[2])
+            fused = unpack(b"".join([previous, *[r.fused for r in rounds]]))
+            fused = fused.reshape(len(rounds) + 1, shape[2])
+        except (IndexError, ValueError):
+            raise InputError(
+                f"{self.folder}: rounds {rounds[0].number:,} to {rounds[-1].number:,} "
+                "do not fit the scenario in the log's header"
+            ) from None
+        return Block(
+            numbers=np.arange(rounds[0].number, rounds[-1].number + 1),
+            times=np.array([r.time for r in rounds]),
+            truth=np.array([r.truth for r in rounds]),
+            spoke=spoke,
+            anchors=anchors,
+            beliefs=beliefs,
+            fused=fused[1:],
+            previous=fused[:-1],
+            pins=pins,
+            dropped=sum((Counter(r.dropped) for r in rounds if r.dropped), Counter()),
+        )

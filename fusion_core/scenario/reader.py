@@ -1,0 +1,235 @@
+"""From a scenario as people write it to the resolved form, or to a one-line error."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusion_core.errors import InputError, located, quote
+from fusion_core.files import open_text
+from fusion_core.models import (
+    KINDS,
+    MAX_EVIDENCE,
+    Categorical,
+    Generative,
+    Model,
+    as_distribution,
+    check_length,
+)
+from fusion_core.rules import Pin, normalise, uniform
+from fusion_core.scenario import schema
+from fusion_core.scenario.names import Names, check_distinct, check_name, check_topic_name, fold
+from fusion_core.scenario.resolved import Agent, Change, Intervention, Scenario
+from fusion_core.scenario.schema import AgentKeys, InterventionKeys, Table, read_keys
+
+DEFAULT_FORGETTING = 0.2
+"""Used wherever the state may change. With none, a change takes as long as the old state lasted."""
+
+
+def read_toml(path: Path) -> Table:
+    with open_text(path, most_mib=32) as file:
+        text = file.read()
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{path}: lists or tables are nested too deeply") from None
+    except ValueError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].strip() if place else ""
+        shown = f": {line[:80]!r}" if line else ""  # repr reveals invisible characters
+        raise InputError(f"{path}: not valid TOML: {error}{shown}") from None
+    if not table:
+        raise InputError(f"{path}: the file is empty; a scenario needs hypotheses and [[agents]]")
+    return table
+
+
+def resolve(table: Mapping[str, Any], **overrides: object) -> Scenario:
+    """Check and resolve a scenario. Each override that is not None replaces a top-level key."""
+    given = {key: value for key, value in overrides.items() if value is not None}
+    keys = read_keys(schema.fold_keys(table) | given, schema.ScenarioKeys)
+    if keys.guard:
+        raise InputError("guard cannot be true; this version has no guard")
+    with located("hypotheses"):
+        hypotheses = _hypotheses(keys.hypotheses)
+    with located("truth"):
+        truth = _truth(keys.truth, Names("hypotheses", hypotheses))
+    if keys.fleet is not None:
+        with located("fleet"):
+            check_topic_name(keys.fleet)
+    if keys.training_rows is not None:
+        check_length("training_rows", keys.training_rows, len(hypotheses))
+    agents, groups = _agents(keys.agents, len(hypotheses))
+    fixed = len({change.state for change in truth}) == 1 and keys.label is None
+    default_forgetting = 0.0 if fixed else DEFAULT_FORGETTING
+    return Scenario(
+        hypotheses=hypotheses,
+        agents=agents,
+        protocol=keys.protocol,
+        rounds=keys.rounds,
+        seed=keys.seed,
+        forgetting=default_forgetting if keys.forgetting is None else keys.forgetting,
+        truth=truth,
+        interventions=_interventions(keys.interventions, agents, groups, len(hypotheses)),
+        fleet=keys.fleet,
+        label=keys.label,
+        training_rows=tuple(keys.training_rows) if keys.training_rows else None,
+    )
+
+
+def _hypotheses(entries: list[schema.Name]) -> tuple[str, ...]:
+    if not 2 <= len(entries) <= schema.MAX_HYPOTHESES:
+        raise InputError(f"there must be 2 to {schema.MAX_HYPOTHESES:,}, not {len(entries):,}")
+    names = tuple(str(entry).strip() for entry in entries)
+    for name in names:
+        check_name(name)
+    check_distinct("hypotheses", names)
+    return names
+
+
+def _truth(truth: schema.Name | list[Table] | None, hypotheses: Names) -> tuple[Change, ...]:
+    if truth is None:
+        return ()
+    if not isinstance(truth, list):
+        return (Change(1, hypotheses.index(truth)),)
+    entries = sorted((read_keys(t, schema.ChangeKeys) for t in truth), key=lambda e: e.round)
+    if not entries or entries[0].round != 1:
+        raise InputError("the schedule must start with an entry for round 1")
+    for before, after in pairwise(entries):
+        if before.round == after.round:
+            raise InputError(f"the schedule has two entries for round {after.round}")
+    return tuple(Change(entry.round, hypotheses.index(entry.state)) for entry in entries)
+
+
+def _agents(tables: list[Table], hypotheses: int) -> tuple[tuple[Agent, ...], dict[str, range]]:
+    """The agents, and for each group's name the positions of its members."""
+    entries = []
+    for number, table in enumerate(tables, start=1):
+        name = next((value for key, value in table.items() if fold(key) == "name"), None)
+        with located(f"agent {number}" if name is None else f"agent {quote(name)}"):
+            entries.append(_agent_entry(table, hypotheses))
+
+    size = sum(keys.count or 1 for keys, _ in entries)
+    most = min(schema.MAX_AGENTS, schema.MAX_BELIEF_ENTRIES // hypotheses)
+    if not 1 <= size <= most:
+        raise InputError(f"there must be 1 to {most:,} agents, not {size:,}")
+    total = sum(keys.weight * (keys.count or 1) for keys, _ in entries)
+    if total == 0:
+        raise InputError("every agent's weight is 0; at least one must be above 0")
+
+    agents: list[Agent] = []
+    groups = {}
+    for keys, model in entries:
+        names = [str(keys.name)]
+        if keys.count:
+            groups[names[0]] = range(len(agents), len(agents) + keys.count)
+            names = [f"{keys.name}-{member}" for member in range(1, keys.count + 1)]
+        agents += [_agent(name, keys, model, total) for name in names]
+    group_names = [str(keys.name) for keys, _ in entries if keys.count]
+    check_distinct("agents", [*group_names, *(agent.name for agent in agents)])
+    return tuple(agents), groups
+
+
+def _agent_entry(table: Table, hypotheses: int) -> tuple[AgentKeys, Model | None]:
+    keys = read_keys(table, AgentKeys)
+    check_topic_name(str(keys.name))
+    if isinstance(keys.columns, str):
+        keys.columns = [keys.columns]
+    model = None if keys.model is None else _model(keys.model, hypotheses)
+    if model and keys.columns and len(keys.columns) != model.columns(hypotheses):
+        raise InputError(
+            f"columns names {len(keys.columns)}, but the model reads {model.columns(hypotheses)}"
+        )
+    if keys.informativeness is not None:
+        check_length("informativeness", keys.informativeness, hypotheses)
+        for state, row in enumerate(keys.informativeness):
+            check_length(f"row {state + 1} of informativeness", row, hypotheses)
+            if row[state] != 0:
+                raise InputError("informativeness must be 0 on its diagonal")
+    return keys, model
+
+
+def _agent(name: str, keys: AgentKeys, model: Model | None, total_weight: float) -> Agent:
+    stated = keys.informativeness
+    return Agent(
+        name=name,
+        weight=keys.weight / total_weight,
+        participation=keys.participation,
+        model=model,
+        columns=tuple(map(str, keys.columns)),
+        informativeness=None if stated is None else tuple(map(tuple, stated)),
+        availability=keys.availability,
+    )
+
+
+def _model(table: Table, hypotheses: int) -> Model:
+    parameters = schema.fold_keys(table)
+    if "kind" not in parameters:
+        raise InputError(f'the model has no "kind"; choose from {", ".join(KINDS)}')
+    kind = schema.keyword("the model's kind", parameters.pop("kind"), tuple(KINDS))
+    model = read_keys(parameters, KINDS[kind])
+    model.check(hypotheses)
+    if isinstance(model, Categorical):
+        check_distinct("categories", model.categories)
+    if model.cap is not None and not 0 < model.cap <= MAX_EVIDENCE:
+        raise InputError(f"cap must be above 0 and at most {MAX_EVIDENCE:g}")
+    if isinstance(model, Generative) and model.cap is None:
+        with np.errstate(all="ignore"):
+            largest = np.max([model.divergence(state).max() for state in range(hypotheses)])
+        if not largest <= MAX_EVIDENCE / 1e3:  # so that no draw comes near the clip
+            raise InputError(
+                f"the divergence between two hypotheses is infinite or nearly so ({largest:g} "
+                "nats); make them less distinct, or set cap = 30"
+            )
+    return model
+
+
+def _interventions(
+    tables: list[Table], agents: tuple[Agent, ...], groups: dict[str, range], hypotheses: int
+) -> tuple[Intervention, ...]:
+    targets = Names("agents", [*(agent.name for agent in agents), *groups])
+    members = [*(range(k, k + 1) for k in range(len(agents))), *groups.values()]
+    found = []
+    for number, table in enumerate(tables, start=1):
+        with located(f"intervention {number}"):
+            keys = read_keys(table, InterventionKeys)
+            if keys.last_round < keys.first_round:
+                raise InputError("last_round comes before first_round")
+            belief = _pinned_belief(keys, hypotheses)
+            found += [
+                Intervention(Pin(agent, belief, keys.idle), keys.first_round, keys.last_round)
+                for name in (keys.agent if isinstance(keys.agent, list) else [keys.agent])
+                for agent in members[targets.index(name)]
+            ]
+    found.sort(key=lambda intervention: (intervention.pin.agent, intervention.first_round))
+    for before, after in pairwise(found):
+        if before.pin.agent == after.pin.agent and after.first_round <= before.last_round:
+            name = quote(agents[after.pin.agent].name)
+            raise InputError(f"two interventions pin agent {name} in round {after.first_round}")
+    return tuple(found)
+
+
+def _pinned_belief(keys: InterventionKeys, hypotheses: int) -> tuple[float, ...]:
+    if keys.log_belief is not None:
+        if keys.belief is not None:
+            raise InputError("give belief or log_belief, not both")
+        check_length("log_belief", keys.log_belief, hypotheses)
+        if max(map(abs, keys.log_belief)) > MAX_EVIDENCE:
+            raise InputError(f"log_belief must lie within ±{MAX_EVIDENCE:g}")
+        belief = normalise(np.array(keys.log_belief))
+    elif isinstance(keys.belief, list):
+        check_length("belief", keys.belief, hypotheses)
+        probabilities = as_distribution("belief", keys.belief)
+        if probabilities.min() == 0:
+            raise InputError(
+                "belief holds a 0, so its log-ratio is infinite; "
+                "for an extreme belief use log_belief, with an entry such as -1000"
+            )
+        belief = np.log(probabilities)
+    else:
+        schema.keyword("belief", keys.belief or "uniform", ("uniform",))
+        belief = uniform(hypotheses)
+    return tuple(belief.tolist())

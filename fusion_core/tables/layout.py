@@ -1,0 +1,132 @@
+"""Finding a table in a file: its separator, its header and its rows."""
+
+import csv
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from itertools import chain, islice
+from pathlib import Path
+
+from fusion_core.errors import InputError, located, quote, suggest
+from fusion_core.files import open_text
+from fusion_core.scenario.names import fold
+
+_HEAD_ROWS = 100  # the header must be among these
+_SAMPLE_CHARACTERS = 8_000
+
+Row = tuple[int, list[str]]
+"""A line number, and the cells."""
+
+
+@contextmanager
+def open_table(path: Path, expected: Sequence[str]) -> Iterator["Table"]:
+    """Open a CSV whose header holds the `expected` names or patterns.
+
+    Every InputError raised inside the block is given the file's name.
+    """
+    with open_text(path, most_mib=4096) as file, located(path):
+        head = list(islice(file, _HEAD_ROWS))
+        separator = _separator(head)
+        yield Table(_rows(chain(head, file), separator), separator, expected)
+
+
+class Table:
+    """An open CSV. Names match in any letter case. Its rows can be read once."""
+
+    def __init__(self, rows: Iterator[Row], separator: str, expected: Sequence[str]) -> None:
+        head = list(islice(rows, _HEAD_ROWS))
+        if not head:
+            raise InputError("the file is empty")
+        # A title or a note lacks the names that we look for; a row of data has fewer words.
+        wanted = [fold(name) for name in expected[:20]]
+        at = max(range(len(head)), key=lambda n: _header_score(head[n][1], wanted))
+        names = [name.strip() for name in head[at][1]]
+        body = head[at + 1 :]
+        if _has_row_names(len(names), [cells for _, cells in body]):
+            names.insert(0, "")
+        self._fields = len(names)
+        while not names[-1]:
+            names.pop()
+        self.separator = separator
+        self.names = names
+        self._rows = chain(body, rows)
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            if name:
+                self._positions.setdefault(fold(name), []).append(position)
+
+    def __contains__(self, name: str) -> bool:
+        return fold(name) in self._positions
+
+    def position(self, name: str) -> int:
+        positions = self._positions.get(fold(name), [])
+        if not positions:
+            mend = suggest(name, filter(None, self.names))
+            raise InputError(f"there is no column {quote(name)}; {mend}")
+        if len(positions) > 1:
+            raise InputError(f"two columns are called {quote(name)}; rename one")
+        return positions[0]
+
+    def match(self, pattern: str) -> list[str]:
+        """The column of this name, or else the columns that fit it as a pattern, sorted."""
+        fitting = [key for key in sorted(self._positions) if fnmatchcase(key, fold(pattern))]
+        keys = [pattern] if pattern in self or not fitting else fitting
+        return [self.names[self.position(key)] for key in keys]
+
+    def rows(self) -> Iterator[Row]:
+        """The rows below the header, each with a cell for every name."""
+        width = len(self.names)
+        for row in self._rows:
+            line, cells = row
+            # Separators at the end of a line do no harm.
+            if len(cells) < width or "".join(cells[self._fields :]).strip():
+                raise InputError(
+                    f"line {line:,} has {len(cells)} fields, but the header has {width}: "
+                    f"{quote(self.separator.join(cells))}"
+                )
+            yield row
+
+
+def _separator(lines: list[str]) -> str:
+    import clevercsv  # slow to load, and most commands read no table
+
+    filled = [line for line in lines if line.strip()]
+    count = max(5, _SAMPLE_CHARACTERS // max(map(len, filled), default=1))
+    # The end of the head is the furthest from any title.
+    sample = "".join(filled[-count:])[: 50 * _SAMPLE_CHARACTERS]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+    except clevercsv.Error as error:
+        raise InputError(f"this is not a CSV file: {error}") from None
+    if dialect is None:
+        raise InputError("cannot tell which character separates the fields; save with commas")
+    return dialect.delimiter or ","
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 1
+    try:
+        for cells in reader:
+            if cells and (cells[0].strip() or "".join(cells).strip()):
+                yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {start:,}: {error}; is a quotation mark left open?") from None
+
+
+def _header_score(cells: list[str], wanted: list[str]) -> tuple[int, int]:
+    names = {fold(cell) for cell in cells} - {""}
+    found = sum(w in names or any(fnmatchcase(name, w) for name in names) for w in wanted)
+    return found, sum(name[0].isalpha() for name in names)
+
+
+def _has_row_names(names: int, body: list[list[str]]) -> bool:
+    """R writes a distinct name in front of each row, and none above them."""
+    return (
+        all(len(cells) == names + 1 for cells in body)
+        and any(cells[-1].strip() for cells in body)
+        and len({cells[0] for cells in body}) == len(body)
+    )

@@ -1,0 +1,60 @@
+"""The server's arithmetic: collect one round's beliefs, pin, pool, and make the record.
+
+Of each agent it knows the weight alone. No model is used here or anywhere in the server.
+"""
+
+import numpy as np
+
+from fusion_core.arrays import Floats, Ints, pack
+from fusion_core.rules import PinMask, pool, uniform
+from fusion_core.runlog.records import AGENT, ANCHOR, Round
+from fusion_core.scenario import Scenario
+
+
+class Fusion:
+    """`labels` holds the truth of each round of a recording, and replaces the scenario's."""
+
+    def __init__(self, scenario: Scenario, labels: Ints | None) -> None:
+        self._scenario = scenario
+        self._labels = labels
+        agents, hypotheses = self._shape = len(scenario.agents), len(scenario.hypotheses)
+        self.round = 1
+        self.fused = uniform(hypotheses)
+        self._beliefs = np.zeros((agents, hypotheses))
+        self._anchors = np.zeros(agents, ANCHOR)
+        self._spoke = np.zeros(agents, bool)
+        self._phases = iter(scenario.phases())
+        self._enter_phase()
+
+    def add(self, agent: int, anchor: int, belief: Floats) -> None:
+        self._spoke[agent] = True
+        self._anchors[agent] = anchor
+        self._beliefs[agent] = belief
+
+    def close(self, time: int, dropped: dict[str, int]) -> Round:
+        """Fuse what was added, and move on to the next round."""
+        if self.round not in self._phase.rounds:
+            self._enter_phase()
+        beliefs, heard = self._mask.apply(self._beliefs, self._spoke)
+        self.fused = pool(
+            self.fused, beliefs, heard, self._scenario.weights, self._scenario.forgetting
+        )
+        speakers = self._spoke.nonzero()[0]
+        record = Round(
+            number=self.round,
+            time=time,
+            speakers=speakers.astype(AGENT).tobytes(),
+            anchors=self._anchors[speakers].tobytes(),
+            beliefs=pack(self._beliefs[speakers]),
+            fused=pack(self.fused),
+            truth=self._phase.state if self._labels is None else int(self._labels[self.round - 1]),
+            pins=self._phase.pins,
+            dropped=dropped,
+        )
+        self._spoke.fill(False)
+        self.round += 1
+        return record
+
+    def _enter_phase(self) -> None:
+        self._phase = next(self._phases)
+        self._mask = PinMask.of(self._phase.pins, *self._shape)

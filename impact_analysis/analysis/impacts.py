@@ -1,0 +1,180 @@
+"""Each agent's impact, measured by replaying the log with that agent pinned.
+
+The first choice is the replay's mean log-ratio over the settled rounds of each state. Where a run
+has too few of those, there is a second:
+
+- With forgetting, the state changes faster than the belief settles. Every round after the start
+  then counts, and the figure describes the fleet as it is, always in transition.
+- Without, a light agent's replay takes longer to settle than the run lasts. Unless the protocol is
+  symmetric, what flows in must in the end flow out: λ∞ = Σ_t Σ_{k≠m} π_k q_k e_k / Σ_t π_m q_m.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.rules import UNKNOWN, PinMask, decide
+from fusion_core.runlog import Block, Origin
+from impact_analysis.analysis.accuracy import Scoreboard, states_in
+from impact_analysis.analysis.batches import Batches
+from impact_analysis.analysis.expectation import Expectation
+from impact_analysis.analysis.intervals import impact_interval, widened
+from impact_analysis.analysis.settling import PhaseClock, rounds_to_judge, settling_rounds
+from impact_analysis.theory.fleet import Fleet
+from impact_analysis.theory.impact import Impact, against_baseline
+from impact_analysis.theory.prediction import impact_of
+
+_LEAST_UPLINKS = 30
+
+
+@dataclass(frozen=True)
+class Impacts:
+    """Arrays (agents,), with NaN where the log is too short to say."""
+
+    measured: Floats
+    low: Floats
+    high: Floats
+    theory: Floats
+    share: Floats
+    flipped: Floats
+    accuracy_change: Floats
+
+    def ranking(self, origin: Origin) -> Ints:
+        keys = np.nan_to_num([self.flipped, self.measured, self.share])  # the last leads
+        return np.lexsort(-(keys if origin == "emulated" else keys[::-1]))
+
+
+class ImpactMeter:
+    """Columns are the agents, and then the replay without a pin."""
+
+    def __init__(self, expectation: Expectation) -> None:
+        self._expectation = expectation
+        self._fleet = expectation.fleet
+        self._agents = agents = len(expectation.scenario.agents)
+        self._hypotheses = hypotheses = len(expectation.scenario.hypotheses)
+        self._settling = settling_rounds(self._time_constants(self._fleet))
+        self._clock = PhaseClock()
+        self._settled: dict[int, Batches] = defaultdict(lambda: Batches(agents + 1, hypotheses))
+        self._second: dict[int, Batches] = defaultdict(lambda: Batches(agents + 1, hypotheses))
+        self._uplinks = np.zeros(agents)
+        self._flips = np.zeros(agents)
+        self._rounds = 0
+        self._scores = Scoreboard(agents + 1, hypotheses)
+
+    def add(self, block: Block, evidence: Floats, replays: Floats) -> None:
+        decisions = decide(replays)
+        self._flips += (decisions[:, :-1] != decisions[:, -1:]).sum(axis=0)
+        self._scores.add(decisions, block.truth)
+        self._uplinks += block.spoke.sum(axis=0)
+        self._rounds += len(block.numbers)
+
+        # Where the truth is not known, the fleet's own decision stands in for it.
+        states = np.where(block.truth == UNKNOWN, decide(block.fused), block.truth)
+        settled = self._clock.ages(states)[:, None] > self._settling
+        second = self._second_choice(block, evidence, replays)
+        for state in states_in(states):
+            rows = states == state
+            for batches, beliefs, weights in [
+                (self._settled, replays * settled[..., None], settled),
+                *([(self._second, *second)] if second else []),
+            ]:
+                chosen = beliefs if rows.all() else beliefs[rows]
+                batches[state].add(chosen[..., state, None] - chosen, weights[rows])
+
+    def _second_choice(
+        self, block: Block, evidence: Floats, replays: Floats
+    ) -> tuple[Floats, Floats | Bools] | None:
+        if self._fleet.forgetting > 0:
+            started = block.numbers[:, None] > self._settling
+            return replays * started[..., None], started
+        if self._fleet.symmetric:
+            return None
+        pushes = np.pad(evidence * self._fleet.weights[:, None], [(0, 0), (0, 1), (0, 0)])
+        leaks = np.pad(block.spoke * self._fleet.weights, [(0, 0), (0, 1)])
+        return pushes.sum(axis=1, keepdims=True) - pushes, leaks
+
+    def result(self) -> Impacts:
+        accuracy = self._scores.accuracy()
+        change = accuracy[:-1] - accuracy[-1]
+        flipped = self._flips / (self._rounds or np.nan)
+        if not self._settled:
+            unknown = np.full(self._agents, np.nan)
+            return Impacts(unknown, unknown, unknown, unknown, unknown, flipped, change)
+
+        states = np.array(sorted(self._settled))
+        rounds = np.array([float(self._settled[state].rounds) for state in states])
+        replicates, usable = self._log_ratios(states)
+        measurable = usable[:, :-1].any(axis=0)
+        shares = rounds[:, None] * np.where(measurable, usable[:, :-1], True)
+        shares /= shares.sum(axis=0)
+
+        replicates = np.where(usable[..., None], replicates, 0.0)
+        baseline = replicates[:, :, -1:] if self._fleet.forgetting > 0 else None
+        impact, low, high = impact_interval(
+            *against_baseline(replicates[:, :, :-1], baseline, states, shares)
+        )
+        # Pinning an agent that was never heard changes nothing.
+        unheard = self._uplinks * self._fleet.weights == 0
+        impact = Impact(np.where(unheard, -np.inf, impact.log_size), impact.sign * ~unheard)
+        measured, low, high = (
+            np.where(unheard, 0.0, np.where(measurable, values, np.nan))
+            for values in (impact.value, low, high)
+        )
+        return Impacts(
+            measured=measured,
+            low=low,
+            high=high,
+            theory=self._theory(states, shares),
+            share=impact.shares() if (measurable | unheard).all() else measured * np.nan,
+            flipped=flipped,
+            accuracy_change=change,
+        )
+
+    def _log_ratios(self, states: Ints) -> tuple[Floats, Bools]:
+        """Replicates (1 + batches, states, columns, hypotheses), and which are fit to use."""
+        as_run = replace(self._fleet, participation=self._uplinks / self._rounds)
+        time_constants = self._time_constants(as_run)
+        replicates, usable = _gather(self._settled, states, time_constants)
+        rough = np.isfinite(replicates[0, ..., 0])
+        if self._second:
+            if self._fleet.forgetting > 0:
+                second, fit = _gather(self._second, states, time_constants)
+            else:
+                second = np.stack([self._second[state].replicates() for state in states], axis=1)
+                leaked = np.array([self._second[state].weight for state in states])
+                least = _LEAST_UPLINKS * np.append(self._fleet.weights, 1.0)
+                fit = (leaked >= least) & np.isfinite(second[1, ..., 0])
+            # An average over fewer states would answer another question, so coverage decides.
+            rounds = np.array([self._settled[state].rounds for state in states])
+            better = rounds @ usable < 0.9 * (rounds @ fit)
+            replicates = np.where(better[:, None], second, replicates)
+            usable = np.where(better, fit, usable)
+        # A few settled rounds still give a value, though no interval.
+        short = ~usable.any(axis=0)
+        replicates[1:, :, short] = np.nan
+        return replicates, np.where(short, rough, usable)
+
+    def _time_constants(self, fleet: Fleet) -> Floats:
+        """With forgetting, all share the slowest, so that each is paired with the baseline."""
+        unpinned = fleet.time_constant(PinMask.of((), self._agents, self._hypotheses))
+        if fleet.forgetting > 0:
+            return np.full(self._agents + 1, unpinned)
+        return np.append(fleet.time_constant_with_each_pinned(), unpinned)
+
+    def _theory(self, states: Ints, shares: Floats) -> Floats:
+        if self._expectation.unmodelled:
+            return np.full(self._agents, np.nan)
+        d = {state: self._expectation.informativeness(state).mean for state in states.tolist()}
+        each = np.array([self._fleet.log_ratio_with_each_pinned(d[s], "silent") for s in d])
+        return impact_of(self._fleet, each, d, states, shares).value
+
+
+def _gather(
+    by_state: dict[int, Batches], states: Ints, time_constants: Floats
+) -> tuple[Floats, Bools]:
+    batches = [by_state[state] for state in states.tolist()]
+    replicates = np.stack([widened(b.replicates(), time_constants, b.weight) for b in batches], 1)
+    enough = np.array([b.weight for b in batches]) >= rounds_to_judge(time_constants)
+    return replicates, enough & np.isfinite(replicates[1, ..., 0])

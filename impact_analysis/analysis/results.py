@@ -1,0 +1,66 @@
+"""What an analysis returns. A number that is not known is NaN here, and null in JSON."""
+
+import math
+from typing import Literal
+
+import msgspec
+
+from fusion_core.rules import Protocol
+from fusion_core.runlog import Origin
+
+Verdict = Literal["agrees", "disagrees", "inconclusive", "no-theory"]
+
+
+class Estimate(msgspec.Struct, frozen=True):
+    """A measured value with its 95% interval, beside the theory's."""
+
+    measured: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    theory: float = math.nan
+
+
+class Finding(msgspec.Struct, frozen=True):
+    """A way in which the log departs from the theory by more than chance."""
+
+    about: str
+    agent: str | None
+    message: str
+
+
+class AgentResult(msgspec.Struct, frozen=True):
+    participation: float
+    impact: Estimate
+    """Of pinning this agent alone to the uniform belief, the run's own pins set aside."""
+    share: float
+    flipped: float
+    """The share of decisions that the same pin would have changed."""
+    accuracy_change: float
+    accuracy_alone: float
+    """Had the decision rested on this agent's evidence only."""
+    balanced_accuracy_alone: float
+
+
+class Analysis(msgspec.Struct, frozen=True):
+    run: str
+    protocol: Protocol
+    origin: Origin
+    forgetting: float
+    rounds: int
+    replay_error: float
+    verdict: Verdict
+    explanation: str
+    findings: list[Finding]
+    pinned: list[str]
+    log_ratio: dict[str, Estimate]
+    """log μ(truth)/μ(θ) at steady state, for each wrong hypothesis θ, under the run's pins."""
+    growth: dict[str, Estimate]
+    """The log-ratio's step in rounds where nothing holds it back; empty if there are none."""
+    impact: Estimate
+    """Of the run's own pins."""
+    accuracy: float
+    balanced_accuracy: float
+    messages: dict[str, int]
+    ranking: list[str]
+    """The agents, strongest first: by impact, or on real data, where that saturates, by flips."""
+    agents: dict[str, AgentResult]

@@ -1,0 +1,28 @@
+"""Linear recurrences over rounds, solved by LAPACK in place of a Python loop.
+
+Under geometric pooling the update rules are linear in log-beliefs up to a constant, so a block of
+rounds is a triangular system. This is the only second form of the rules, and the tests hold it to
+the first.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dtbtrs
+
+from fusion_core.arrays import Floats
+
+
+def solve(feedback: Floats, drive: Floats) -> Floats:
+    """Solve x[i] = drive[i] − Σ_g feedback[i − g, g] x[i − g], over the lags g ≥ 1.
+
+    Shapes: feedback (steps, 1 + lags), whose first column is ignored; drive and x (series, steps).
+    """
+    solution, _ = dtbtrs(feedback.T, drive.T, uplo="L", diag="U", overwrite_b=True)
+    return np.asarray(solution.T, float)
+
+
+def accumulate(evidence: Floats, forgetting: float, start: Floats | float = 0.0) -> Floats:
+    """What repeated `adapt` makes of evidence (rounds, ...), up to a constant in each round."""
+    beta = 1 - forgetting
+    drive = evidence.reshape(len(evidence), -1).T.copy()
+    drive[:, 0] += beta * np.ravel(start)
+    return solve(np.full((len(evidence), 2), -beta), drive).T.reshape(evidence.shape)

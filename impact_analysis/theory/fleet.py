@@ -1,0 +1,136 @@
+"""Where the fused log-ratio settles, and how fast.
+
+With weights π, participation p, informativeness d, β = 1 − δ, and the agents in M pinned to
+log-ratios c:
+
+                 Σ_{k∉M} π_k w_k d_k + Σ_{m∈M} π_m p_m c_m
+    E λ∞ = ──────────────────────────────────────────────────────
+            δ + β Σ_{m∈M} π_m p_m + β δ Σ_{k∉M} lag_k
+
+Under the symmetric protocol w = p / (1 − β (1 − p)(1 + π p)) and lag = π w (1 − p). Otherwise
+w = p and lag = 0. With δ = 0 and one pin, this is Theorem 1 (synchronous) or Theorem 3
+(symmetric). A pin with `idle="uniform"` is heard in every round, so its p_m in the denominator
+becomes 1, which gives Theorem 2 as printed. Where the denominator is 0 nothing holds λ back, and it
+grows by Σ π w d / (1 + Σ lag) a round.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fusion_core.arrays import Bools, Floats
+from fusion_core.rules import Idle, PinMask
+from fusion_core.runlog import Origin
+from fusion_core.scenario import Scenario
+from impact_analysis.theory.informativeness import Informativeness
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """A scenario as the theory sees it. Arrays are (agents,)."""
+
+    weights: Floats
+    participation: Floats
+    listening: Floats
+    """The chance that a silent agent observed something: 1, unless its recording has gaps."""
+    forgetting: float
+    symmetric: bool
+
+    @classmethod
+    def of(cls, scenario: Scenario, origin: Origin) -> Self:
+        willing = np.array([scenario.participation(agent) for agent in scenario.agents])
+        able = np.array([a.availability if origin == "recorded" else 1.0 for a in scenario.agents])
+        speaks = willing * able
+        listening = _ratio(able - speaks, 1 - speaks, otherwise=1.0)
+        symmetric = scenario.protocol == "symmetric"
+        return cls(scenario.weights, speaks, listening, scenario.forgetting, symmetric)
+
+    @cached_property
+    def _gain(self) -> Floats:
+        """π w: the share of an agent's evidence that reaches the fused belief."""
+        p, beta = self.participation, 1 - self.forgetting
+        if not self.symmetric:
+            return self.weights * p
+        return self.weights * _ratio(p, 1 - beta * (1 - p) * (1 + self.weights * p), otherwise=0.0)
+
+    @cached_property
+    def _lag(self) -> Floats:
+        return self._gain * (1 - self.participation) * self.symmetric
+
+    def per_round(self, informativeness: Floats) -> Floats:
+        """The evidence (agents, hypotheses) that acts as d, given gaps in a recording."""
+        carried = (1 - self.forgetting) * (1 - self.participation) * self.symmetric
+        return informativeness * (1 - carried * (1 - self.listening))[:, None]
+
+    def grows(self, pins: PinMask) -> bool:
+        return bool(self._restraint(*self._leak_and_lag(pins)) == 0)
+
+    def log_ratio(self, informativeness: Floats, pins: PinMask, state: int) -> Floats:
+        """E λ∞ against each hypothesis; infinite where it grows."""
+        pinned_to = pins.beliefs[:, state, None] - pins.beliefs
+        pull = (self.weights * self.participation * pins.pinned) @ pinned_to
+        drive = (self._gain * ~pins.pinned) @ self.per_round(informativeness) + pull
+        return _limit(drive, self._restraint(*self._leak_and_lag(pins)))
+
+    def growth(self, informativeness: Floats, pins: PinMask) -> Floats:
+        """The mean step of λ against each hypothesis, where it grows."""
+        drive = (self._gain * ~pins.pinned) @ self.per_round(informativeness)
+        return drive / (1 + self._leak_and_lag(pins)[1])
+
+    def log_ratio_with_each_pinned(self, informativeness: Floats, idle: Idle) -> Floats:
+        """E λ∞, (agents, hypotheses), with one agent at a time pinned to the uniform belief."""
+        drives = self._gain[:, None] * self.per_round(informativeness)
+        return _limit(drives.sum(axis=0) - drives, self._restraint(*self._each(idle))[:, None])
+
+    def time_constant(self, pins: PinMask) -> float:
+        """In how many rounds a disturbance of λ, or of its growth, fades by a factor of e."""
+        return float(self._time_constant(*self._leak_and_lag(pins), ~pins.pinned))
+
+    def time_constant_with_each_pinned(self) -> Floats:
+        return self._time_constant(*self._each("silent"), np.ones(len(self.weights), bool))
+
+    def least_noise(self, informativeness: Informativeness, pins: PinMask) -> Floats:
+        """A lower bound on √n times the standard error of a mean of λ, or of its growth.
+
+        A sample can miss a rare event altogether and look far steadier than it is.
+        """
+        variance = informativeness.variance
+        if not self.symmetric:
+            p = self.participation[:, None]
+            variance = _ratio(variance + (1 - p) * informativeness.mean**2, p, otherwise=0.0)
+        leak, lag = self._leak_and_lag(pins)
+        noise: Floats = np.sqrt((self._gain * ~pins.pinned) ** 2 @ variance)
+        return noise / (self._restraint(leak, lag) or 1 + lag)
+
+    def _leak_and_lag(self, pins: PinMask) -> tuple[Floats, Floats]:
+        heard = np.where(pins.always_heard, 1.0, self.participation)
+        return (self.weights * heard) @ pins.pinned, self._lag @ ~pins.pinned
+
+    def _each(self, idle: Idle) -> tuple[Floats, Floats]:
+        leak = self.weights if idle == "uniform" else self.weights * self.participation
+        return leak, self._lag.sum() - self._lag
+
+    def _restraint(self, leak: Floats, lag: Floats) -> Floats:
+        """The denominator of E λ∞."""
+        return self.forgetting + (1 - self.forgetting) * (leak + self.forgetting * lag)
+
+    def _time_constant(self, leak: Floats, lag: Floats, free: Bools) -> Floats:
+        beta = 1 - self.forgetting
+        restraint = self._restraint(leak, lag)
+        kept = np.where(restraint > 0, 1 - restraint / (1 + beta * lag), 0.0)
+        if self.symmetric:  # a silent agent also holds on to an old belief
+            holding = beta * (1 - self.participation[free & (self._gain > 0)])
+            kept = np.maximum(kept, holding.max(initial=0.0))
+        constant: Floats = -1 / np.log(np.clip(kept, 1e-300, 1 - 1e-15))
+        return constant
+
+
+def _ratio(top: Floats, bottom: Floats, *, otherwise: float) -> Floats:
+    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1.0), otherwise)
+
+
+def _limit(drive: Floats, restraint: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(drive == 0, 0.0, drive / restraint)
