@@ -1,5 +1,6 @@
 """Tables and paragraphs on standard output. Users' names stay text: markup is off."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -14,7 +15,9 @@ def _console() -> Console:
 
 
 def say(text: str = "", *, style: str | None = None, wrap: bool = True) -> None:
-    _console().print(text, style=style, soft_wrap=not wrap)
+    console = _console()
+    lines = textwrap.fill(text, console.width, break_on_hyphens=False) if wrap else text
+    console.print(lines, style=style, soft_wrap=True)
 
 
 def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -52,7 +52,7 @@ def read_recording(
         }
         labels = None
         if label is not None:
-            labels = tables.codes(columns, label, "hypotheses", scenario.hypotheses)[:most_rounds]
+            labels = tables.labels(columns, label, scenario.hypotheses)[:most_rounds]
     rounds = len(columns.lines[:most_rounds])
     if most_rounds is not None and rounds < most_rounds:
         logger.warning("%s has only %d rows, so the run has as many rounds", path, rounds)

@@ -11,9 +11,9 @@ _ROLES = ("server", "operator")  # the other identities on a broker
 
 
 def fold(name: object) -> str:
-    """A key under which spellings of one name agree: "Busy " and "busy", or "2" and "2.0"."""
+    """A key under which spellings of one name agree: "Busy. " and "busy", or "2" and "2.0"."""
     text = unicodedata.normalize("NFKC", str(name)).strip().casefold()
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+    return re.sub(r"^(-?\d+)[.,]0+$|(?<=\w)\.$", r"\1", text)
 
 
 def check_name(name: str) -> None:

@@ -1,5 +1,6 @@
 """From columns to what the fleet works with: a model's observations, and the states of labels."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,8 +13,23 @@ from fusion_core.scenario.names import Names, fold
 from fusion_core.tables.columns import Columns
 from fusion_core.tables.numbers import EMPTY
 
+logger = logging.getLogger("fleetfuse")
 
-def codes(columns: Columns, column: str, what: str, names: Sequence[str]) -> Ints:
+
+def labels(columns: Columns, column: str, hypotheses: Sequence[str]) -> Ints:
+    """Each row's true state, or UNKNOWN."""
+    states = _codes(columns, column, "hypotheses", hypotheses)
+    if (missing := np.flatnonzero(states == UNKNOWN)).size:
+        logger.warning(
+            "rows without a label: %d of %d, the first at %s",
+            len(missing),
+            len(states),
+            columns.place(column, missing[0]),
+        )
+    return states
+
+
+def _codes(columns: Columns, column: str, what: str, names: Sequence[str]) -> Ints:
     """Each cell's index among `names`, or UNKNOWN where the cell is empty."""
     text = columns.texts[column]
     lookup = Names(what, names)
@@ -31,7 +47,7 @@ def codes(columns: Columns, column: str, what: str, names: Sequence[str]) -> Int
 def observations(columns: Columns, names: Sequence[str], model: Model) -> Floats:
     """The model's observations, (rows, columns), with NaN where a cell is empty."""
     if isinstance(model, Categorical):
-        categories = codes(columns, names[0], "categories", model.names)
+        categories = _codes(columns, names[0], "categories", model.names)
         return np.where(categories == UNKNOWN, np.nan, categories)[:, None]
     values = np.column_stack([columns.numbers[name] for name in names])
     wrong, expected = model.rejects(values)

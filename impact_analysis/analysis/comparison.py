@@ -197,8 +197,8 @@ class Comparison:
         weights = wrong_weights(*_states_and_shares(meters), len(names))
         replicates = average(np.array([meter.replicates() for meter in meters]), weights)
         theory = average(np.array([meter.theory() for meter in meters]), weights)
-        mean, reach = replicates[0], intervals.T95 * intervals.standard_error(replicates)
-        table = np.where(weights.any(axis=0), [mean, mean - reach, mean + reach, theory], np.nan)
+        rows = [replicates[0], *intervals.bounds(replicates), theory]
+        table = np.where(weights.any(axis=0), rows, np.nan)
         return {names[h]: Estimate(*table[:, h].tolist()) for h in np.flatnonzero(ever_wrong)}
 
 

@@ -4,13 +4,13 @@ For a plain mean, the jackknife over batches is Student's t on the batch means.
 """
 
 import numpy as np
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import expit, ndtr, stdtr, stdtrit
 
 from fusion_core.arrays import Floats, Ints
 from impact_analysis.analysis.batches import BATCHES
 from impact_analysis.theory.impact import Impact
 
-T95 = float(stdtrit(BATCHES - 1, 0.975))
+_T95 = float(stdtrit(BATCHES - 1, 0.975))
 
 
 def standard_error(replicates: Floats) -> Floats:
@@ -48,22 +48,25 @@ def impact_interval(
 ) -> tuple[Impact, Floats, Floats]:
     """The impact of mean log-ratios, and its bounds. The arguments are as for `Impact.of`.
 
-    Impact is far from linear, so the interval is found among the log-ratios, along the direction
-    in which their errors move the impact, and its two ends are mapped. With one log-ratio, these
-    are the ends of its own interval.
+    Impact is far from linear in the log-ratios, so the interval is found for its logit and mapped
+    back. With one log-ratio, that maps the two ends of the log-ratio's own interval. A difference
+    from a baseline may have either sign, and where the sign is in doubt the interval spans 0.
     """
-    replicates = np.where((weights != 0)[..., None], replicates, 0.0)
-    bounded = np.asarray(np.isfinite(replicates[1:]).all(axis=(0, 1, 3)))
-    mean = replicates[0]
-    others = np.where(bounded[:, None], replicates[1:], mean)
-    varied = Impact.of(others, states, weights)
-    one_sign = (varied.sign == varied.sign[0]).all(axis=0) & (varied.sign[0] != 0)
-    scale = np.where(one_sign, varied.log_size, varied.value)
-    direction = scale - scale.mean(axis=0)
-    direction /= np.maximum(np.sqrt((direction**2).sum(axis=0)), 1e-150)
-    step = np.einsum("bc,btch->tch", direction, others - others.mean(axis=0))
-    step *= T95 * np.sqrt((BATCHES - 1) / BATCHES)
-    impact = Impact.of(mean, states, weights)
-    ends = [impact.value, *Impact.of(np.array([mean - step, mean + step]), states, weights).value]
-    low, high = np.where(bounded, [np.min(ends, axis=0), np.max(ends, axis=0)], np.nan)
-    return impact, low, high
+    bounded = np.isfinite(np.where((weights != 0)[..., None], replicates, 0)).all(axis=(0, 1, 3))
+    impacts = Impact.of(np.nan_to_num(replicates), states, weights)
+    log_size = impacts.log_size.clip(-1e100, -1e-300)
+    ends = impacts.sign[0] * expit(bounds(log_size - np.log(-np.expm1(log_size))))
+    plain = bounds(impacts.value)
+    in_doubt = (weights < 0).any(axis=0) & (np.sign(plain[0]) != np.sign(plain[1]))
+    mixed = (impacts.sign != impacts.sign[0]).any(axis=0)
+    candidates = np.concatenate(
+        [np.where(mixed, plain, ends), np.where(in_doubt | mixed, plain, ends)]
+    )
+    low, high = np.where(bounded, [candidates.min(axis=0), candidates.max(axis=0)], np.nan)
+    return Impact(impacts.log_size[0], impacts.sign[0]), low, high
+
+
+def bounds(replicates: Floats) -> Floats:
+    """The two ends of the 95% interval."""
+    reach = _T95 * standard_error(replicates)
+    return np.array([replicates[0] - reach, replicates[0] + reach])

@@ -5,7 +5,7 @@ from impact_analysis.analysis.assumptions import Assumptions
 from impact_analysis.analysis.checks import failures
 from impact_analysis.analysis.comparison import Comparison
 from impact_analysis.analysis.expectation import Expectation
-from impact_analysis.analysis.results import Finding, Verdict
+from impact_analysis.analysis.results import Estimate, Finding, Verdict
 
 _LEVEL = 0.01  # half for the fused belief, and half for the assumptions behind it
 
@@ -32,10 +32,21 @@ def judge(
             f"after the start or a change, and a verdict needs {measure:,} more."
         )
         return "inconclusive", explanation, []
-    explanation = "The run matches the theory: no difference is larger than chance explains."
     estimates = [*comparison.log_ratio().values(), *comparison.growth().values()]
-    if any(
-        estimate.theory < estimate.low or estimate.theory > estimate.high for estimate in estimates
-    ):
+    if any(_in_doubt(estimate) for estimate in estimates):
+        explanation = (
+            "The run is well off the theory, but so unsteady that chance could explain it. "
+            "A longer run would tell."
+        )
+        return "inconclusive", explanation, []
+    explanation = "The run matches the theory: no difference is larger than chance explains."
+    if any(e.theory < e.low or e.theory > e.high for e in estimates):
         explanation += " A 95% interval misses the theory here, as one in twenty will."
     return "agrees", explanation, []
+
+
+def _in_doubt(estimate: Estimate) -> bool:
+    """Off by over a fifth, and well outside the interval: no proof, but no agreement either."""
+    difference = abs(estimate.measured - estimate.theory)
+    far = difference > max(0.2 * abs(estimate.theory), 0.01)
+    return far and difference > 1.5 * (estimate.high - estimate.measured)

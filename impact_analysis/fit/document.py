@@ -35,7 +35,7 @@ def as_toml(fit: Fit) -> str:
     document.add(tomlkit.nl())
     agents = tomlkit.aot()
     for agent in fit.scenario["agents"]:
-        agents.append(_table(agent).add(tomlkit.nl()))
+        agents.append(_table(agent))
     document["agents"] = agents
     return tomlkit.dumps(document).rstrip() + "\n"
 

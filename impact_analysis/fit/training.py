@@ -58,7 +58,7 @@ def read_training(
         columns = tables.read_columns(table, rows, numbers=numbers, texts=[label, *texts])
 
         hypotheses = _distinct(columns, label, most=MAX_HYPOTHESES)
-        states = tables.codes(columns, label, "hypotheses", hypotheses)
+        states = tables.labels(columns, label, hypotheses)
         _check_labels(columns, label, hypotheses, states)
         sensors = []
         for name, names in chosen.items():
@@ -112,9 +112,6 @@ def _check_labels(columns: tables.Columns, label: str, hypotheses: list[str], st
                 f"{place}: this is the only row labelled {quote(hypotheses[state])}, and a model "
                 "needs two; correct the label, or leave the row out"
             )
-    if (unlabelled := np.flatnonzero(states == UNKNOWN)).size:
-        place = columns.place(label, unlabelled[0])
-        logger.warning("%d rows have no label and are not learnt from (%s)", len(unlabelled), place)
 
 
 def _sensor(

@@ -1,0 +1,117 @@
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+from click.testing import CliRunner
+
+import fleetfuse
+from fleetfuse.cli import main, options
+from fusion_core.rules import Protocol
+from tests.support import cli, memory
+from tests.support.fleets import gaussian, paper, trio, trio_table
+
+
+@pytest.fixture
+def invoke(tmp_path, monkeypatch):
+    """Call a command in this process, where starting another is an error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(subprocess, "Popen", None)
+    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+def one_agent(**keys):
+    return {"agents": [{"name": "a", "model": gaussian(0, 1, 2)} | keys]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "flags", "message"),
+    [
+        ({"seeed": 1}, [], 's.toml: unknown key "seeed"'),
+        (one_agent(model=gaussian(0, 1)), [], 's.toml: agent "a": mean has 2 entries'),
+        ({"agents": one_agent()["agents"] * 2}, [], "s.toml: duplicate name"),
+        (one_agent(weight=-1), [], 's.toml: agent "a": weight cannot be -1'),
+        (one_agent(model=gaussian(0, 1, 2, std=0)), [], "divergence is infinite"),
+        (one_agent(model={"kind": "scores"}), [], "cannot be emulated"),
+        ({"agents": [{"name": "a"}]}, [], 'agent "a" has no model'),
+        (one_agent(columns="v"), ["--data", "d.csv"], 'd.csv: agent "a": there is no column "v"'),
+        (one_agent(), ["--data", "d.csv"], 'd.csv: line 3, column "a": "fast" is not a finite'),
+        (one_agent(), ["--data", "d.csv", "--label", "q"], 'there is no column "q"'),
+        (one_agent(), ["--data", "e.csv"], "e.csv: cannot read the file"),
+        ({}, ["--rows", "1:5"], "need --data"),
+        ({}, ["--broker", "localhost"], "must be mqtt://host:port"),
+        ({}, ["--rounds", "0"], "'--rounds': 0 is not in the range"),
+        ({}, ["--out", "."], "a run never overwrites"),
+        ({}, ["--out", "d.csv"], "a run never overwrites"),
+    ],
+)
+def test_bad_input_gives_one_line_before_any_process_starts(
+    invoke, tmp_path, changes, flags, message
+):
+    cli.write_toml(tmp_path / "s.toml", trio_table(**changes))
+    (tmp_path / "d.csv").write_text("a,b\n1,2\nfast,4\n")
+    result = invoke("run", "s.toml", *flags)
+    assert (result.exit_code, result.stdout) == (2, "")
+    [line] = result.stderr.splitlines()
+    assert message in line
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["d.csv", "s.toml"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["run", "raod"], "raod: no such file; the bundled scenarios are paper, road"),
+        (["analyze", "."], "holds no run log"),
+        (["scenario", "raod"], 'did you mean "road"?'),
+        (["fit", "d.csv", "--label", "x", "--agent", "a", "--out", "s"], "write NAME=COLUMN"),
+    ],
+)
+def test_other_commands_refuse_likewise(invoke, words, message):
+    result = invoke(*words)
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("name", ["paper", "road"])
+def test_a_bundled_scenario_is_written_out_with_its_comments(invoke, tmp_path, name):
+    assert invoke("scenario", name, "--out", "mine.toml").exit_code == 0
+    assert (tmp_path / "mine.toml").read_text(encoding="utf-8").count("# ") > 10
+    assert invoke("theory", "mine.toml").stdout == invoke("theory", name).stdout != ""
+    assert invoke("scenario", name, "--out", "mine.toml").exit_code == 2
+
+
+def test_theory_prints_strict_json_and_writes_the_mean_at_every_round(tmp_path):
+    scenario = cli.write_toml(tmp_path / "s.toml", trio_table())
+    flags = ["--protocol", "symmetric", "--protocol", "synchronous", "--means", tmp_path / "m.csv"]
+    result = cli.as_json("theory", scenario, *flags)
+    assert list(result) == ["symmetric", "synchronous"]
+    assert result["symmetric"]["log_ratio"] == {"y": None, "z": None}
+    last = cli.read_csv(tmp_path / "m.csv")[-1]
+    assert float(last["log_ratio.y"]) == pytest.approx(60 * result["synchronous"]["growth"]["y"])
+
+
+def test_the_summary_gives_the_numbers_and_the_verdict_in_words(invoke, tmp_path):
+    analysis = fleetfuse.analyze(memory.logged(tmp_path, paper(rounds=600)).folder)
+    text = " ".join(invoke("analyze", tmp_path).stdout.split())
+    ratio = analysis.log_ratio["H1"]
+    assert f"against H1 {ratio.measured:.3f} {ratio.low:.3f} to {ratio.high:.3f} 1.606" in text
+    assert "Verdict: agrees. The run matches the theory" in text
+
+
+def test_names_are_not_taken_for_markup(invoke, tmp_path):
+    scenario = trio(hypotheses=["x", "[/red]", ":smile:"], agents=one_agent(name="[b]")["agents"])
+    text = invoke("analyze", memory.logged(tmp_path, scenario).folder).stdout
+    assert all(name in text for name in ["[/red]", ":smile:", "[b]"])
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "fleetfuse", "run", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"numpy", "scipy", "rich", "amqtt", "paho", "msgspec"}
+
+
+def test_the_lazy_names_match_what_they_stand_for():
+    assert tuple(options.PROTOCOL.choices) == get_args(Protocol)
+    assert [getattr(fleetfuse, name).__name__ for name in fleetfuse.__all__] == fleetfuse.__all__

@@ -1,0 +1,89 @@
+import shutil
+
+import msgpack
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fusion_core.errors import InputError, RunError
+from fusion_core.runlog import LogWriter, RunLog
+from fusion_core.runlog.frames import frame
+from tests.support import memory
+from tests.support.fleets import trio
+
+SCENARIO = trio(interventions=[{"agent": "b", "first_round": 10, "last_round": 40}])
+FUSED = memory.fused(memory.drive(SCENARIO))
+
+
+def fused_in(folder):
+    return np.concatenate([np.empty((0, 3)), *(b.fused for b in RunLog(folder).blocks())])
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    log = memory.logged(tmp_path_factory.mktemp("run"), SCENARIO)
+    return (log.folder / "segment-000001.fflog").read_bytes()
+
+
+def as_run(folder, content):
+    (folder / "segment-000001.fflog").write_bytes(content)
+    return folder
+
+
+def header_size(content):
+    return 12 + int.from_bytes(content[4:8], "little")
+
+
+def test_a_log_in_many_segments_reads_back_whole(tmp_path):
+    log = memory.logged(tmp_path, SCENARIO, segment_bytes=1000)
+    assert len(list(tmp_path.iterdir())) > 5
+    assert log.scenario == SCENARIO
+    np.testing.assert_array_equal(fused_in(tmp_path), FUSED)
+    pinned = [number for block in log.blocks() if block.pins for number in block.numbers]
+    assert pinned == list(range(10, 41))
+
+
+@given(st.data(), st.sampled_from([b"", bytes(500), b"junk" * 9]))
+def test_a_log_cut_anywhere_opens_to_its_last_whole_round(tmp_path_factory, whole, data, padding):
+    cut = data.draw(st.integers(header_size(whole), len(whole)))
+    fused = fused_in(as_run(tmp_path_factory.mktemp("cut"), whole[:cut] + padding))
+    ends = [0]
+    while ends[-1] < len(whole):
+        ends.append(ends[-1] + header_size(whole[ends[-1] :]))
+    kept = [end for end in ends[2:] if whole[:end] == (whole[:cut] + padding)[:end]]
+    np.testing.assert_array_equal(fused, FUSED[: len(kept)])
+
+
+def test_a_torn_tail_is_mentioned(tmp_path, whole, caplog):
+    assert len(fused_in(as_run(tmp_path, whole[:-5]))) == 59
+    assert "ignored an unfinished record at the end" in caplog.text
+
+
+@given(st.data())
+def test_a_changed_byte_before_the_tail_is_reported_with_its_place(tmp_path_factory, whole, data):
+    damaged = bytearray(whole)
+    damaged[data.draw(st.integers(0, len(whole) - 300))] ^= data.draw(st.integers(1, 255))
+    with pytest.raises(InputError, match=r"segment-000001\.fflog: the log is damaged at byte"):
+        fused_in(as_run(tmp_path_factory.mktemp("damaged"), damaged))
+
+
+def test_a_missing_or_foreign_segment_is_reported(tmp_path):
+    memory.logged(tmp_path / "a", SCENARIO, segment_bytes=1000)
+    memory.logged(tmp_path / "b", trio(seed=2), segment_bytes=1000)
+    shutil.copy(tmp_path / "b/segment-000002.fflog", tmp_path / "a")
+    (tmp_path / "b/segment-000002.fflog").unlink()
+    for run in "ab":
+        with pytest.raises(InputError, match="does not continue from round"):
+            fused_in(tmp_path / run)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    with pytest.raises(InputError, match="log format 2 needs a newer fleetfuse"):
+        RunLog(as_run(tmp_path, frame(msgpack.packb({"format": 2}))))
+
+
+def test_a_writer_never_touches_an_existing_log(tmp_path, whole):
+    with pytest.raises(RunError, match="cannot write the log"):
+        LogWriter(as_run(tmp_path, whole), SCENARIO, "emulated")
+    assert (tmp_path / "segment-000001.fflog").read_bytes() == whole

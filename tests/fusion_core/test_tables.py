@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fusion_core import tables
+from fusion_core.errors import InputError
+
+CLEAN = "speed,load,state\n1.5,1200.25,a\n-2.5,,b\n0.125,3,a\n"
+EXPECTED = [[1.5, 1200.25], [-2.5, np.nan], [0.125, 3]]
+
+
+def read(folder, content, rows=None):
+    path = folder / "data.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    with tables.open_table(path, ["state", "speed", "load"]) as table:
+        columns = tables.read_columns(
+            table, tables.RowRange.parse(rows), numbers=["speed", "load"], texts=["state"]
+        )
+        states = tables.labels(columns, "state", ["a", "b"])
+    return np.column_stack(list(columns.numbers.values())), states.tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        'speed,load,state\n"1,5","1200,25",a\n"-2,5",,b\n"0,125",3,a\n',
+        CLEAN.replace(",", " , ").upper(),
+        "Drive of 2 May, morning\n\n" + CLEAN,
+        "Drive,,\nunit,km/h,kg\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("\n", "\n\n") + ",,\n  \n",
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("a\n", "a,\n").replace("b\n", "b,\n"),
+        '"speed","load","state"\n"1",1.5,1200.25,"a"\n"2",-2.5,NA,"b"\n"3",0.125,3,"a"\n',
+        ",speed,load,state\n0,1.5,1200.25,a\n1,-2.5,nan,b\n2,0.125,3,A.\n",
+        'state,note,load,speed\na,"x, ""y""\nz",1200.25,1.5\nb,,,-2.5\na,;,3,1.25e-1',
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
+    numbers, states = read(tmp_path, content)
+    np.testing.assert_array_equal(numbers, EXPECTED)
+    assert states == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("-2.5", "fast"), 'line 3, column "speed": "fast" is not a finite number'),
+        (CLEAN.replace("-2.5", "inf"), '"inf" is not a finite number'),
+        (CLEAN.replace("1200.25", '"1,200.25"'), "save without thousands separators"),
+        (CLEAN.replace("1200.25", '"1,200"'), "use one decimal mark"),
+        ('speed,load,state\n1,"1,200",a\n2,900,b\n', "may mark decimals or thousands"),
+        (CLEAN.replace("load", "lod"), 'there is no column "load"; did you mean "lod"?'),
+        ("speed,load,Load,state\n1,2,3,a\n", 'two columns are called "load"'),
+        (CLEAN + "4,5\n", "line 5 has 2 fields, but the header has 3"),
+        (CLEAN + "4,5,6,a\n", "line 5 has 4 fields, but the header has 3"),
+        (CLEAN.replace("b", "c"), 'line 3, column "state": "c" is not one of the hypotheses'),
+        ("speed,load,state\n", "no rows below the header"),
+        ("", "the file is empty"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_file_in_doubt_is_refused_with_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError) as caught:
+        read(tmp_path, content)
+    assert str(caught.value).startswith(str(tmp_path / "data.csv"))
+    assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("rows", "speeds"), [("2:", [-2.5, 0.125]), (":2", [1.5, -2.5]), ("2-2", [-2.5])]
+)
+def test_a_row_range_counts_from_one_and_includes_both_ends(tmp_path, rows, speeds):
+    assert read(tmp_path, CLEAN, rows)[0][:, 0].tolist() == speeds
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("0:2", "counting from 1"), ("3:2", "FIRST:LAST"), ("2:9", "no row 9"), ("4:", "no row 4")],
+)
+def test_a_row_range_outside_the_data_is_refused(tmp_path, rows, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, CLEAN, rows)
+
+
+def test_patterns_match_in_any_case_and_an_exact_name_wins(tmp_path):
+    (tmp_path / "t.csv").write_text("S1_b,s1_A,S10_a,v [m/s]\n1,2,3,4\n")
+    with tables.open_table(tmp_path / "t.csv", ["S1_*"]) as table:
+        assert table.match("S1_*") == ["s1_A", "S1_b"]
+        assert table.match("V [m/s]") == ["v [m/s]"]
+
+
+@given(
+    st.lists(st.tuples(st.floats(-1e9, 1e9), st.floats(-1, 1)), min_size=3, max_size=30),
+    st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", "."), ("|", ".")]),
+)
+def test_numbers_survive_any_dialect_exactly(tmp_path_factory, rows, dialect):
+    separator, mark = dialect
+    lines = [["speed", "load", "state"], *([*map(repr, row), "a"] for row in rows)]
+    content = "\n".join(separator.join(line).replace(".", mark) for line in lines)
+    np.testing.assert_array_equal(read(tmp_path_factory.mktemp("csv"), content)[0], rows)

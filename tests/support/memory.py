@@ -1,0 +1,85 @@
+"""The real agent and server state machines, joined in memory."""
+
+import random
+from collections import defaultdict, deque
+from dataclasses import dataclass
+
+import numpy as np
+
+import edge_agent
+from fusion_core.arrays import unpack
+from fusion_core.runlog import LogWriter, Round, RunLog
+from fusion_core.topics import Topics
+from fusion_server import FusionServer
+
+TOPICS = Topics("test")
+
+
+@dataclass
+class Faults:
+    seed: int
+    loss: float = 0.0
+    repeats: float = 0.0
+    shuffled: bool = False
+
+
+def drive(scenario, sources=None, *, labels=None, faults=None, wire=None):
+    """The record of each round. Every publication is added to the list `wire`."""
+    sources = sources or emulate(scenario)
+    faults = faults or Faults(0)
+    chance = random.Random(faults.seed)
+    server = FusionServer(scenario, TOPICS, labels, unix_offset=1.7e9)
+    agents = [
+        edge_agent.EdgeAgent(agent.name, TOPICS, source)
+        for agent, source in zip(scenario.agents, sources, strict=True)
+    ]
+    listeners = defaultdict(lambda: [server])
+    for topic in {topic for agent in agents for topic in agent.subscriptions}:
+        listeners[topic] = [agent for agent in agents if topic in agent.subscriptions]
+
+    records, flying, now = [], deque(), 0.0
+    while not server.finished:
+        now += 0.001 if flying else 1.0
+        if not flying:
+            outputs = [output for node in (server, *agents) for output in node.tick(now)]
+        else:
+            if faults.shuffled:
+                flying.rotate(chance.randrange(len(flying)))
+            node, (topic, payload) = flying.popleft()
+            outputs = (
+                server.receive(topic, payload, now) if node is server else node.receive(payload)
+            )
+        for output in outputs:
+            if isinstance(output, Round):
+                records.append(output)
+                continue
+            if wire is not None:
+                wire.append(output)
+            for node in listeners[output.topic]:
+                copies = (chance.random() >= faults.loss) + (chance.random() < faults.repeats)
+                flying.extend([(node, output)] * copies)
+    return records
+
+
+def emulate(scenario):
+    return [edge_agent.emulated(scenario, agent) for agent in scenario.agents]
+
+
+def from_arrays(scenario, observations):
+    """Sources that read each agent's array (rounds, columns)."""
+    return [
+        edge_agent.recorded(scenario, agent, lambda r, rows=rows: rows[r.start - 1 : r.stop - 1])
+        for agent, rows in zip(scenario.agents, observations, strict=True)
+    ]
+
+
+def fused(records):
+    return np.array([unpack(record.fused) for record in records])
+
+
+def logged(folder, scenario, sources=None, *, origin="emulated", labels=None, **writer_options):
+    folder.mkdir(parents=True, exist_ok=True)
+    with LogWriter(folder, scenario, origin, **writer_options) as log:
+        for record in drive(scenario, sources, labels=labels):
+            log.append(record)
+    return RunLog(folder)
