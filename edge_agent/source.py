@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fusion_core.arrays import Bools, Floats
+from fusion_core.arrays import Floats
 from fusion_core.models import Generative, Model
 from fusion_core.scenario import Agent, Scenario
 
@@ -45,19 +45,20 @@ class Source:
         """The next round in which the agent has an observation and chooses to speak."""
         while number < self._rounds and self._participation > 0:
             block, offset = divmod(number, _BLOCK)
-            speaks = self._block(block)[1][offset:]
-            first = int(speaks.argmax())
-            if speaks[first]:
-                return number + first + 1
-            number += len(speaks)
+            found = self._block(block)[1].find(1, offset)
+            if found >= 0:
+                return block * _BLOCK + found + 1
+            number = (block + 1) * _BLOCK
         return None
 
-    def _load(self, block: int) -> tuple[Floats, Bools]:
+    def _load(self, block: int) -> tuple[Floats, bytes]:
+        """The evidence of each round, and a byte that is 1 if the agent speaks in it."""
         rounds = range(block * _BLOCK + 1, min((block + 1) * _BLOCK, self._rounds) + 1)
         observations = self._observe(rounds)
         draws = _stream(self._seed, self._name, _PARTICIPATION, rounds).random(len(rounds))
         present = ~np.isnan(observations).all(axis=1)
-        return self._model.evidence(observations), present & (draws < self._participation)
+        speaks = present & (draws < self._participation)
+        return self._model.evidence(observations), speaks.tobytes()
 
 
 def emulated(scenario: Scenario, agent: Agent) -> Source:

@@ -61,7 +61,7 @@ class Link:
         self._outcome: asyncio.Future[None] = self._loop.create_future()
         self._on_message: Callable[[str, bytes], None] | None = None
         self._arrived: list[MQTTMessage] = []
-        self._writing = False
+        self._writing = self._published = False
         client.on_message = lambda _client, _data, message: self._arrived.append(message)
         client.on_socket_close = lambda *_: self._on_closed()
         self._loop.add_reader(self._socket, self._guarded, self._read)
@@ -108,6 +108,7 @@ class Link:
 
     def publish(self, publication: Publication) -> None:
         self._client.publish(publication.topic, publication.payload)
+        self._published = True
         self._watch_writes()
 
     def finish(self) -> None:
@@ -123,9 +124,9 @@ class Link:
             self._socket.close()
 
     def _read(self) -> None:
-        self._client.loop_read()
-        # TLS may hold decrypted bytes back, and the loop will not wake for those.
-        while isinstance(tls := self._client.socket(), ssl.SSLSocket) and tls.pending():
+        self._published = False
+        self._client.loop_read()  # one packet a call
+        while self._holds_more():
             self._client.loop_read()
         if self._client.want_write():
             self._write()
@@ -135,8 +136,13 @@ class Link:
                 self._on_message(message.topic, bytes(message.payload))
         # A broker that leaves Nagle's algorithm on, as Mosquitto does by default, holds its next
         # message until we acknowledge this one. A delayed acknowledgement costs 40 ms a round.
-        if _QUICKACK is not None and self._client.socket() is not None:
+        if not self._published and _QUICKACK is not None and self._client.socket() is not None:
             self._socket.setsockopt(socket.IPPROTO_TCP, _QUICKACK, 1)
+
+    def _holds_more(self) -> bool:
+        """TLS may hold decrypted bytes back, and the loop will not wake for those."""
+        tls = self._client.socket()
+        return isinstance(tls, ssl.SSLSocket) and tls.pending() > 0
 
     def _write(self) -> None:
         self._client.loop_write()

@@ -10,7 +10,6 @@ import os
 from typing import Annotated, NamedTuple
 
 import msgspec
-import numpy as np
 
 from fusion_core.arrays import FLOAT, Floats, unpack
 from fusion_core.rules import Protocol
@@ -109,7 +108,7 @@ def read_belief(packed: bytes | None, hypotheses: int) -> Floats:
     if packed is None or len(packed) != hypotheses * FLOAT.itemsize:
         raise MalformedError
     belief = unpack(packed)
-    if not np.abs(belief).max() <= _MAX_LOG_BELIEF:
+    if not sum(map(abs, belief.tolist())) <= _MAX_LOG_BELIEF:  # NaN fails this too
         raise MalformedError
     return belief
 
