@@ -17,7 +17,7 @@ from fusion_core import messages
 from fusion_core.arrays import pack
 from fusion_core.errors import RunError, listing
 from fusion_core.messages import Call, Downlink, End, Hello, Publication, Refusal, Uplink, Welcome
-from fusion_core.rules import adapt, uniform
+from fusion_core.rules import adapt, normalise, uniform
 from fusion_core.topics import Topics
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.15, 3.0
@@ -98,6 +98,6 @@ class EdgeAgent:
             belief = adapt(belief, self._source.evidence(number)[self._order], welcome.forgetting)
         self._call, self._turn = None, self._source.turn_after(call.round)
         self._uplink = Uplink(
-            welcome.epoch, self._life, call.round, self._anchor, pack(belief), self._turn
+            welcome.epoch, self._life, call.round, self._anchor, pack(normalise(belief)), self._turn
         )
         return [self._uplink.on(self._up)]

@@ -1,23 +1,18 @@
 """Where an agent's evidence comes from, and in which rounds the agent speaks.
 
-Rounds are handled in blocks, so that NumPy's overhead is paid once for many. Each block of each
-agent has two random streams of its own, one for observations and one for participation, keyed by
-the seed and the agent's name. A draw therefore depends on nothing else: not the protocol, the
-interventions, the other agents or the length of the run.
+Rounds are handled in blocks, so that NumPy's overhead is paid once for many.
 """
 
-import hashlib
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 
 from fusion_core.arrays import Floats
+from fusion_core.draws import BLOCK, observation_stream, participation_draws
 from fusion_core.models import Generative, Model
 from fusion_core.scenario import Agent, Scenario
-
-_BLOCK = 128
-_OBSERVATIONS, _PARTICIPATION = 0, 1
 
 Observe = Callable[[range], Floats]
 """Gives the observations (rounds, columns) of some rounds, with NaN where there is none."""
@@ -37,25 +32,25 @@ class Source:
 
     def evidence(self, number: int) -> Floats:
         """The log-likelihood of each hypothesis in this round; all 0 without an observation."""
-        block, offset = divmod(number - 1, _BLOCK)
+        block, offset = divmod(number - 1, BLOCK)
         evidence: Floats = self._block(block)[0][offset]
         return evidence
 
     def turn_after(self, number: int) -> int | None:
         """The next round in which the agent has an observation and chooses to speak."""
         while number < self._rounds and self._participation > 0:
-            block, offset = divmod(number, _BLOCK)
+            block, offset = divmod(number, BLOCK)
             found = self._block(block)[1].find(1, offset)
             if found >= 0:
-                return block * _BLOCK + found + 1
-            number = (block + 1) * _BLOCK
+                return block * BLOCK + found + 1
+            number = (block + 1) * BLOCK
         return None
 
     def _load(self, block: int) -> tuple[Floats, bytes]:
         """The evidence of each round, and a byte that is 1 if the agent speaks in it."""
-        rounds = range(block * _BLOCK + 1, min((block + 1) * _BLOCK, self._rounds) + 1)
+        rounds = range(block * BLOCK + 1, min((block + 1) * BLOCK, self._rounds) + 1)
         observations = self._observe(rounds)
-        draws = _stream(self._seed, self._name, _PARTICIPATION, rounds).random(len(rounds))
+        draws = participation_draws(self._seed, self._name, block)[: len(rounds)]
         present = ~np.isnan(observations).all(axis=1)
         speaks = present & (draws < self._participation)
         return self._model.evidence(observations), speaks.tobytes()
@@ -67,8 +62,9 @@ def emulated(scenario: Scenario, agent: Agent) -> Source:
     assert isinstance(model, Generative), "only a generative model can be emulated"
 
     def observe(rounds: range) -> Floats:
-        random = _stream(scenario.seed, agent.name, _OBSERVATIONS, rounds)
-        return model.sample(random, scenario.states(rounds))
+        random = observation_stream(scenario.seed, agent.name, (rounds.start - 1) // BLOCK)
+        runs = groupby(scenario.states(rounds).tolist())
+        return np.concatenate([model.sample(random, state, len([*run])) for state, run in runs])
 
     return Source(scenario, agent, model, observe)
 
@@ -77,8 +73,3 @@ def recorded(scenario: Scenario, agent: Agent, observe: Observe) -> Source:
     """Observations from a recording, one row a round."""
     assert agent.model is not None, "an agent needs a model"
     return Source(scenario, agent, agent.model, observe)
-
-
-def _stream(seed: int, name: str, purpose: int, rounds: range) -> np.random.Generator:
-    key = hashlib.sha256(f"{seed}/{name}/{purpose}/{rounds.start}".encode()).digest()
-    return np.random.Generator(np.random.PCG64(int.from_bytes(key)))

@@ -7,33 +7,61 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fleetfuse.api.deriving import import_run as import_run
+    from fleetfuse.api.deriving import replay as replay
+    from fleetfuse.api.drawing import report as report
+    from fleetfuse.api.drawing import reproduce as reproduce
     from fleetfuse.api.fitting import fit as fit
     from fleetfuse.api.logs import analyze as analyze
     from fleetfuse.api.logs import export as export
+    from fleetfuse.api.logs import history as history
     from fleetfuse.api.predicting import theory as theory
     from fleetfuse.api.predicting import theory_by_round as theory_by_round
     from fleetfuse.api.running import run as run
+    from fleetfuse.api.simulating import simulate as simulate
+    from fleetfuse.api.simulating import sweep as sweep
     from fleetfuse.scenarios import write_scenario as write_scenario
     from fusion_core.errors import FleetfuseError as FleetfuseError
     from fusion_core.errors import InputError as InputError
     from fusion_core.errors import RunError as RunError
+    from impact_analysis.analysis import AgentResult as AgentResult
     from impact_analysis.analysis import Analysis as Analysis
     from impact_analysis.analysis import Estimate as Estimate
+    from impact_analysis.analysis import Finding as Finding
     from impact_analysis.fit import Fit as Fit
+    from impact_analysis.history import History as History
+    from impact_analysis.reproduction import PaperFigure as PaperFigure
+    from impact_analysis.simulation import Participation as Participation
+    from impact_analysis.simulation import Pooling as Pooling
+    from impact_analysis.simulation import Simulation as Simulation
     from impact_analysis.theory.prediction import Prediction as Prediction
 
 _HOMES = {
     "run": "fleetfuse.api.running",
     "analyze": "fleetfuse.api.logs",
+    "history": "fleetfuse.api.logs",
     "export": "fleetfuse.api.logs",
+    "report": "fleetfuse.api.drawing",
+    "reproduce": "fleetfuse.api.drawing",
+    "replay": "fleetfuse.api.deriving",
+    "import_run": "fleetfuse.api.deriving",
     "theory": "fleetfuse.api.predicting",
     "theory_by_round": "fleetfuse.api.predicting",
+    "simulate": "fleetfuse.api.simulating",
+    "sweep": "fleetfuse.api.simulating",
     "fit": "fleetfuse.api.fitting",
     "write_scenario": "fleetfuse.scenarios",
+    "AgentResult": "impact_analysis.analysis",
     "Analysis": "impact_analysis.analysis",
     "Estimate": "impact_analysis.analysis",
+    "Finding": "impact_analysis.analysis",
     "Fit": "impact_analysis.fit",
+    "History": "impact_analysis.history",
     "Prediction": "impact_analysis.theory.prediction",
+    "PaperFigure": "impact_analysis.reproduction",
+    "Participation": "impact_analysis.simulation",
+    "Pooling": "impact_analysis.simulation",
+    "Simulation": "impact_analysis.simulation",
     "FleetfuseError": "fusion_core.errors",
     "InputError": "fusion_core.errors",
     "RunError": "fusion_core.errors",

@@ -3,10 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from fusion_core.errors import InputError, RunError
+
+LOG_SUFFIX = ".fflog"
 
 
 @contextmanager
@@ -28,13 +31,22 @@ def check_writable(path: Path, *, force: bool) -> None:
         return
     if not path.is_file():
         raise InputError(f"{path}: this is not a plain file; choose another name")
+    if path.suffix == LOG_SUFFIX:
+        raise InputError(f"{path}: this is part of a run's log; choose another name")
     if not force:
         raise InputError(f"{path}: the file exists; choose another name, or pass --force")
 
 
 @contextmanager
 def create_text(path: Path, *, force: bool) -> Iterator[TextIO]:
-    """Write a UTF-8 file that appears whole or not at all, and replaces one only by `force`."""
+    """As `create_bytes`, in UTF-8."""
+    with create_bytes(path, force=force) as raw, TextIOWrapper(raw, "utf-8", newline="") as file:
+        yield file
+
+
+@contextmanager
+def create_bytes(path: Path, *, force: bool) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all, and replaces one only by `force`."""
     check_writable(path, force=force)
     draft = path.with_name(f".fleetfuse-{os.urandom(6).hex()}.part")
     try:
@@ -43,7 +55,7 @@ def create_text(path: Path, *, force: bool) -> Iterator[TextIO]:
     except OSError as error:
         raise InputError(f"{path}: cannot create the file: {error.strerror}") from None
     try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
+        with draft.open("wb") as file:
             yield file
         draft.replace(path)
     except OSError as error:

@@ -4,6 +4,9 @@ A belief is a vector of log-probabilities over the hypotheses. Every function wo
 leading axes, so one agent, a whole fleet and a block of rounds go through the same code. Equation
 numbers are those of Kayaalp, İnan, Koivunen and Sayed, "Causal Impact Analysis for Asynchronous
 Decision Making". Forgetting δ, with β = 1 − δ, is our extension; δ = 0 gives the paper's rules.
+
+`adapt` and `pool` are linear, and give a belief up to a constant. Whoever sends or stores one calls
+`normalise`; the simulator saves that cost by carrying log-ratios through the same two functions.
 """
 
 from collections.abc import Iterable
@@ -35,6 +38,19 @@ class Pin(msgspec.Struct, frozen=True):
     idle: Idle = "silent"
 
 
+class Policy(msgspec.Struct, frozen=True):
+    """How the server treats the agents in a round."""
+
+    pins: tuple[Pin, ...] = ()
+    muted: tuple[int, ...] = ()
+    """Agents that count as absent, whatever they would have said."""
+    weights: tuple[float, ...] | None = None
+    """In place of the scenario's."""
+
+    def weights_or(self, usual: Floats) -> Floats:
+        return usual if self.weights is None else np.array(self.weights)
+
+
 @dataclass(frozen=True)
 class PinMask:
     """A set of pins, as arrays over the fleet."""
@@ -54,8 +70,13 @@ class PinMask:
 
     def apply(self, beliefs: Floats, spoke: Bools) -> tuple[Floats, Bools]:
         """The beliefs (..., agents, hypotheses) to pool, and who counts as heard (..., agents)."""
-        said = np.where(spoke[..., None], self.beliefs, 0.0)  # all zeros is uniform
-        return np.where(self.pinned[:, None], said, beliefs), spoke | self.always_heard
+        agents = self.pinned.nonzero()[0]
+        if not len(agents):
+            return beliefs, spoke
+        beliefs = beliefs.copy(order="K")
+        # A pinned agent that is silent gets all zeros, which is uniform.
+        beliefs[..., agents, :] = spoke[..., agents, None] * self.beliefs[agents]
+        return beliefs, spoke | self.always_heard
 
 
 def uniform(hypotheses: int) -> Floats:
@@ -71,7 +92,7 @@ def normalise(beliefs: Floats) -> Floats:
 
 def adapt(prior: Floats, evidence: Floats, forgetting: float) -> Floats:
     """An agent's step, ψ ∝ L · prior^β (eqs. 1 and 5), on arrays (..., hypotheses)."""
-    return normalise((1 - forgetting) * prior + evidence)
+    return _faded(prior, forgetting) + evidence
 
 
 def pool(
@@ -83,11 +104,21 @@ def pool(
     weights (agents,). The sum runs in the order of the agents, so the order of arrival cannot
     change a bit of it.
     """
-    prior = (1 - forgetting) * previous[..., None, :]
-    return normalise((weights[:, None] * np.where(heard[..., None], beliefs, prior)).sum(axis=-2))
+    shares = heard * weights
+    absent = 1 - shares.sum(axis=-1, keepdims=True)
+    pooled: Floats = np.einsum("...k,...kh->...h", shares, beliefs)
+    pooled += absent * _faded(previous, forgetting)
+    return pooled
 
 
 def decide(beliefs: Floats) -> Ints:
     """The index of the most believed hypothesis in (..., hypotheses), or UNKNOWN for a tie."""
-    leads = beliefs >= beliefs.max(axis=-1, keepdims=True) - _TIE
-    return np.where(leads.sum(axis=-1) == 1, leads.argmax(axis=-1), UNKNOWN)
+    # With the hypotheses outermost, NumPy's inner loops are long.
+    by_hypothesis = np.ascontiguousarray(beliefs.T)
+    leads = by_hypothesis >= by_hypothesis.max(axis=0) - _TIE
+    index = np.einsum("h,h...->...", np.arange(len(leads), dtype=np.int16), leads)
+    return np.where(leads.sum(axis=0, dtype=np.int16) == 1, index, np.int64(UNKNOWN)).T
+
+
+def _faded(belief: Floats, forgetting: float) -> Floats:
+    return (1 - forgetting) * belief if forgetting else belief

@@ -5,9 +5,9 @@ Of each agent it knows the weight alone. No model is used here or anywhere in th
 
 import numpy as np
 
-from fusion_core.arrays import Floats, Ints, pack
-from fusion_core.rules import PinMask, pool, uniform
-from fusion_core.runlog.records import AGENT, ANCHOR, Round
+from fusion_core.arrays import Floats, Ints
+from fusion_core.rules import PinMask, Policy, normalise, pool, uniform
+from fusion_core.runlog import Round
 from fusion_core.scenario import Scenario
 
 
@@ -21,7 +21,7 @@ class Fusion:
         self.round = 1
         self.fused = uniform(hypotheses)
         self._beliefs = np.zeros((agents, hypotheses))
-        self._anchors = np.zeros(agents, ANCHOR)
+        self._anchors = np.zeros(agents, np.int64)
         self._spoke = np.zeros(agents, bool)
         self._phases = iter(scenario.phases())
         self._enter_phase()
@@ -36,19 +36,19 @@ class Fusion:
         if self.round not in self._phase.rounds:
             self._enter_phase()
         beliefs, heard = self._mask.apply(self._beliefs, self._spoke)
-        self.fused = pool(
-            self.fused, beliefs, heard, self._scenario.weights, self._scenario.forgetting
+        scenario = self._scenario
+        self.fused = normalise(
+            pool(self.fused, beliefs, heard, scenario.weights, scenario.forgetting)
         )
-        speakers = self._spoke.nonzero()[0]
-        record = Round(
-            number=self.round,
-            time=time,
-            speakers=speakers.astype(AGENT).tobytes(),
-            anchors=self._anchors[speakers].tobytes(),
-            beliefs=pack(self._beliefs[speakers]),
-            fused=pack(self.fused),
+        record = Round.of(
+            self.round,
+            time,
+            spoke=self._spoke,
+            anchors=self._anchors,
+            beliefs=self._beliefs,
+            fused=self.fused,
             truth=self._phase.state if self._labels is None else int(self._labels[self.round - 1]),
-            pins=self._phase.pins,
+            policy=self._policy,
             dropped=dropped,
         )
         self._spoke.fill(False)
@@ -57,4 +57,5 @@ class Fusion:
 
     def _enter_phase(self) -> None:
         self._phase = next(self._phases)
+        self._policy = Policy(self._phase.pins)
         self._mask = PinMask.of(self._phase.pins, *self._shape)

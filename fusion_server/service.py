@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fusion_core.address import Address
 from fusion_core.link import connect
-from fusion_core.runlog import LogWriter, Origin, Round
+from fusion_core.runlog import LogWriter, Origin, Provenance, Round
 from fusion_server.server import FusionServer, Output
 
 
@@ -19,7 +19,7 @@ async def serve(
 ) -> None:
     """Run every round. `on_progress` hears the number of rounds logged, several times a second."""
     async with connect(address, server.subscriptions) as link:
-        with LogWriter(folder, server.scenario, origin) as log:
+        with LogWriter(folder, server.scenario, Provenance(origin)) as log:
 
             def carry_out(outputs: list[Output]) -> None:
                 for output in outputs:

@@ -23,7 +23,7 @@ def with_evidence(blocks: Iterable[Block], scenario: Scenario) -> Iterator[tuple
     for block in blocks:
         rounds = len(block.numbers)
         row, agent = block.spoke.nonzero()
-        gap = block.numbers[row] - block.anchors[row, agent]
+        gap = block.gaps[row, agent]
         # An anchor older than this block is the last round that the agent spoke in.
         known = np.concatenate([block.previous, last_heard])
         anchor = known[np.where(gap <= row + 1, row + 1 - gap, rounds + agent)]

@@ -1,6 +1,7 @@
 """Runs and predictions as CSV, at full precision."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import TextIO
@@ -8,7 +9,7 @@ from typing import TextIO
 import numpy as np
 
 from fusion_core.arrays import Floats, Ints
-from fusion_core.rules import PinMask, Protocol, decide, normalise
+from fusion_core.rules import Protocol, decide, normalise
 from fusion_core.runlog import RunLog
 from fusion_core.scenario import Scenario
 from impact_analysis.evidence import with_evidence
@@ -33,7 +34,7 @@ def write_uplinks(log: RunLog, file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(["round", "time", "agent", "anchor", *titles, "pinned"])
     for block, evidence in with_evidence(log.blocks(), scenario):
-        mask = PinMask.of(block.pins, *block.beliefs.shape[1:])
+        mask = block.mask()
         row, agent = block.spoke.nonzero()
         columns = [
             block.numbers[row].tolist(),
@@ -75,3 +76,16 @@ def _titles(prefix: str, scenario: Scenario) -> list[str]:
 
 def _seconds(microseconds: Ints) -> list[str]:
     return [f"{time // 10**6}.{time % 10**6:06d}" for time in microseconds.tolist()]
+
+
+def write_table(columns: Mapping[str, Iterable[object]], file: TextIO) -> None:
+    """Any table of results. A number that is not known is an empty cell."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return as_text(value)
+        return "" if isinstance(value, float) and math.isnan(value) else value
+
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(as_text, columns))
+    writer.writerows(zip(*(map(cell, column) for column in columns.values()), strict=True))

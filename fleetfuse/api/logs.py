@@ -1,25 +1,76 @@
 """Reading the log of a run."""
 
+import logging
+import math
 from pathlib import Path
 
-from fleetfuse.api import FilePath
+from fleetfuse.api import FilePath, Time
 from fusion_core.errors import InputError
 from fusion_core.files import create_text
-from fusion_core.runlog import RunLog
-from fusion_core.runlog.records import SEGMENT_PATTERN
+from fusion_core.runlog import WHOLE_RUN, RunLog, Window
+from fusion_core.spans import Span
 from impact_analysis import analysis
 from impact_analysis.export import write_rounds, write_uplinks
+from impact_analysis.history import History, read_history
+from impact_analysis.labels import Labels
+from impact_analysis.times import parse_time
+from impact_analysis.view import View
+
+logger = logging.getLogger("fleetfuse")
 
 
-def analyze(run: FilePath) -> analysis.Analysis:
-    """Measure a run from its log alone, and compare it with the theory."""
-    return analysis.analyze(RunLog(Path(run)))
+def analyze(
+    run: FilePath,
+    *,
+    rounds: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    labels: FilePath | None = None,
+    label: str | None = None,
+) -> analysis.Analysis:
+    """Measure every agent's impact from a run's log alone, and compare the run with the theory.
+
+    `rounds` (such as "500:900"), `since` and `until` choose a part of the run. `labels` is a CSV
+    that says what was true, by round or by time, in the column `label`.
+    """
+    return analysis.analyze(view_of(run, window_of(rounds, since, until), labels, label))
+
+
+def history(
+    run: FilePath,
+    *,
+    rounds: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+) -> History:
+    """A run's rounds as arrays, all in memory."""
+    return read_history(view_of(run, window_of(rounds, since, until), None, None))
 
 
 def export(run: FilePath, out: FilePath, *, uplinks: bool = False, force: bool = False) -> None:
     """Write a CSV with a row for each round of a run, or for each uplink."""
     log = RunLog(Path(run))
-    if Path(out).match(SEGMENT_PATTERN):
-        raise InputError(f"{out}: this name belongs to a run's log; choose another")
     with create_text(Path(out), force=force) as file:
         (write_uplinks if uplinks else write_rounds)(log, file)
+    for note in log.provenance.notes:
+        logger.warning("%s", note)
+
+
+def window_of(rounds: str | None, since: Time | None, until: Time | None) -> Window:
+    span = Span.parse("rounds", rounds)
+    window = Window(
+        span.first,
+        span.last or math.inf,
+        -math.inf if since is None else parse_time(since),
+        math.inf if until is None else parse_time(until),
+    )
+    return WHOLE_RUN if window == WHOLE_RUN else window
+
+
+def view_of(run: FilePath, window: Window, labels: FilePath | None, label: str | None) -> View:
+    if labels is None and label is not None:
+        raise InputError("--label names a column of the file that --labels gives, so it needs one")
+    log = RunLog(Path(run))
+    return View(
+        log, window, None if labels is None else Labels.read(Path(labels), log.scenario, label)
+    )

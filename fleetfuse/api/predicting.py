@@ -2,24 +2,19 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import get_args
-
-from msgspec.structs import replace
 
 from fleetfuse import scenarios
 from fleetfuse.api import FilePath
+from fleetfuse.api.variants import variants
 from fusion_core.arrays import Floats
-from fusion_core.errors import InputError, listing
+from fusion_core.errors import InputError, listing, located
 from fusion_core.files import create_text
 from fusion_core.rules import Idle, Protocol
 from fusion_core.scenario import Scenario
-from fusion_core.scenario.schema import keyword
 from impact_analysis.export import write_means
 from impact_analysis.theory.informativeness import agents_without_theory
-from impact_analysis.theory.mean import mean_log_ratios
+from impact_analysis.theory.mean import check_path_size, mean_log_ratios
 from impact_analysis.theory.prediction import Prediction, predict
-
-_MAX_MEANS = 20_000_000  # rounds × hypotheses
 
 
 def theory(
@@ -32,8 +27,8 @@ def theory(
 
     `idle` replaces the form of every pin: the scenario's own, and those behind the impacts.
     """
-    variants = _variants(scenario, protocols, idle, None)
-    return {variant.protocol: predict(variant, idle or "silent") for variant in variants}
+    each = variants(_modelled(scenario, None), protocols, idle)
+    return {variant.protocol: predict(variant, idle or "silent") for variant in each}
 
 
 def theory_by_round(
@@ -46,25 +41,19 @@ def theory_by_round(
     force: bool = False,
 ) -> dict[Protocol, Floats]:
     """The exact mean of log μ(truth)/μ(θ), (rounds, hypotheses). With `out`, also as a CSV."""
-    variants = _variants(scenario, protocols, idle, rounds)
-    first, title = variants[0], scenarios.title(scenario)
-    if not first.truth:
-        raise InputError(f"{title}: the mean at every round needs a truth")
-    if first.rounds > (most := _MAX_MEANS // len(first.hypotheses)):
-        raise InputError(f"{title}: the mean at every round is limited to {most:,} rounds")
-    means = {variant.protocol: mean_log_ratios(variant) for variant in variants}
+    loaded = _modelled(scenario, rounds)
+    with located(scenarios.title(scenario)):
+        if not loaded.truth:
+            raise InputError("the mean at every round needs a truth")
+        check_path_size(loaded)
+    means = {each.protocol: mean_log_ratios(each) for each in variants(loaded, protocols, idle)}
     if out is not None:
         with create_text(Path(out), force=force) as file:
-            write_means(first, means, file)
+            write_means(loaded, means, file)
     return means
 
 
-def _variants(
-    source: scenarios.ScenarioSource,
-    protocols: Iterable[Protocol],
-    idle: Idle | None,
-    rounds: int | None,
-) -> list[Scenario]:
+def _modelled(source: scenarios.ScenarioSource, rounds: int | None) -> Scenario:
     scenario = scenarios.load(source, rounds=rounds)
     if unmodelled := agents_without_theory(scenario):
         raise InputError(
@@ -72,9 +61,4 @@ def _variants(
             "model, or the informativeness that `fleetfuse fit` measures, for "
             + listing(unmodelled)
         )
-    if idle is not None:
-        form = keyword("idle", idle, get_args(Idle))
-        pins = [replace(i, pin=replace(i.pin, idle=form)) for i in scenario.interventions]
-        scenario = replace(scenario, interventions=tuple(pins))
-    chosen = [keyword("protocol", protocol, get_args(Protocol)) for protocol in protocols]
-    return [replace(scenario, protocol=protocol) for protocol in chosen or get_args(Protocol)]
+    return scenario

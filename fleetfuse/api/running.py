@@ -1,17 +1,24 @@
 """Running a fleet on this machine."""
 
+import logging
 from pathlib import Path
 
-from fleetfuse import scenarios
-from fleetfuse.api import FilePath
-from fleetfuse.testbed import folder, launcher
+from fleetfuse import folders, scenarios
+from fleetfuse.api import FilePath, Progress
+from fleetfuse.testbed import launcher
 from fleetfuse.testbed.recording import read_recording
 from fusion_core.address import Address
-from fusion_core.errors import InputError, RunError, located
+from fusion_core.errors import InputError, located
+from fusion_core.files import create_text
 from fusion_core.rules import Protocol
 from fusion_core.runlog import RunLog
-from fusion_core.tables import RowRange
-from impact_analysis.analysis import Analysis, analyze
+from fusion_core.spans import Span
+from impact_analysis.analysis import Analysis, examine
+from impact_analysis.view import View
+
+logger = logging.getLogger("fleetfuse")
+
+REPORT_NAME = "report.html"
 
 
 def run(
@@ -26,36 +33,46 @@ def run(
     label: str | None = None,
     broker: str | None = None,
     processes: int | None = None,
-    on_progress: launcher.Progress | None = None,
+    report: bool = True,
+    on_progress: Progress | None = None,
 ) -> Analysis:
     """Run a scenario over MQTT, log it in the folder `out`, and analyse the log.
 
     The agents draw their observations from their models, or with `data` read them from the `rows`
     of a CSV (such as "501:"), whose column `label` may hold the truth. `broker` is the URL of an
     existing broker to use in place of the embedded one. All input is checked before any process
-    starts.
+    starts. Unless `report` is false, the folder also gets report.html.
     """
     if data is None and (rows is not None or label is not None):
         raise InputError("--rows and --label choose from a recording, so they need --data")
     loaded = scenarios.load(scenario, protocol=protocol, rounds=rounds, seed=seed, label=label)
     with located(scenarios.title(scenario)):
-        launcher.check_runnable(loaded, "emulated" if data is None else "recorded")
+        loaded.check_runnable(emulated=data is None)
     address = None if broker is None else Address.parse(broker)
-    path = folder.fresh_folder(Path(scenarios.title(scenario)).stem) if out is None else Path(out)
-    folder.check_unused(path)
+    path = folders.fresh_folder(Path(scenarios.title(scenario)).stem) if out is None else Path(out)
+    folders.check_unused(path)
     recording = None
     if data is not None:
         recording = read_recording(
-            Path(data), loaded, RowRange.parse(rows), most_rounds=rounds, label_required=bool(label)
+            Path(data),
+            loaded,
+            Span.parse("rows", rows),
+            most_rounds=rounds,
+            label_required=bool(label),
         )
         loaded = recording.scenario
     packs = launcher.pack_agents(loaded.agents, processes)
 
-    with folder.created(path):
-        try:
-            launcher.launch(loaded, recording, packs, path, address, on_progress)
-        except (RunError, KeyboardInterrupt) as error:
-            if any(path.iterdir()):
-                error.add_note(f"the rounds so far are logged in {path}")
-            raise
-    return analyze(RunLog(path))
+    for notice in loaded.unused(emulated=data is None):
+        logger.warning(notice)
+
+    with folders.created(path):
+        launcher.launch(loaded, recording, packs, path, address, on_progress)
+    view = View(RunLog(path))
+    examination = examine(view)
+    if report:
+        from impact_analysis.report import render  # matplotlib is slow to load
+
+        with create_text(path / REPORT_NAME, force=False) as file:
+            file.write(render(view, examination))
+    return examination.analysis

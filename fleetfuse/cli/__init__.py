@@ -9,8 +9,9 @@ import sys
 
 import click
 
-from fleetfuse.cli.analyzing import analyze, export, theory
+from fleetfuse.cli.analyzing import analyze, export, import_run, replay, report
 from fleetfuse.cli.running import fit, run, scenario
+from fleetfuse.cli.studying import reproduce, simulate, sweep, theory
 from fusion_core.errors import FleetfuseError, InputError
 
 
@@ -34,7 +35,11 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, scenario, fit, analyze, export, theory],
+    commands=[
+        *[run, scenario, fit],
+        *[analyze, report, replay, export, import_run],
+        *[theory, simulate, sweep, reproduce],
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fleetfuse")

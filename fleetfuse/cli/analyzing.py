@@ -1,4 +1,4 @@
-"""The commands that need no broker: `analyze`, `export` and `theory`."""
+"""The commands that start from a log or lead to one with no broker."""
 
 from typing import Any
 
@@ -10,17 +10,18 @@ from fleetfuse.cli import options
 
 @click.command()
 @click.argument("run")
+@options.window
+@options.labels
 @options.as_json
-def analyze(run: str, as_json: bool) -> None:
-    """Measure a run from its log, and compare it with the theory.
+def analyze(run: str, as_json: bool, **flags: Any) -> None:
+    """Measure every agent's impact from a run's log, beside the theory.
 
     \b
-    Example:
+    Examples:
       fleetfuse analyze runs/road --json
+      fleetfuse analyze runs/field --since 2027-01-31T14:00 --labels incidents.csv
     """
-    from fleetfuse.cli.summaries import print_analysis
-
-    (options.print_json if as_json else print_analysis)(fleetfuse.analyze(run))
+    options.show(fleetfuse.analyze(run, **flags), as_json=as_json)
 
 
 @click.command()
@@ -40,23 +41,80 @@ def export(run: str, out: str, **flags: Any) -> None:
 
 
 @click.command()
-@click.argument("scenario")
-@options.protocols
-@options.idle
-@click.option("--means", metavar="FILE.csv", help="Also write the mean log-ratio at every round.")
+@click.argument("run")
+@click.option("--out", required=True, metavar="FILE.html", help="The file to write.")
+@options.window
+@options.labels
 @options.force
-@options.as_json
-def theory(scenario: str, means: str | None, force: bool, as_json: bool, **flags: Any) -> None:
-    """Predict the steady state and each agent's impact, without a run.
+def report(run: str, out: str, **flags: Any) -> None:
+    """Write a run's findings and plots as one HTML file that opens offline.
 
     \b
     Example:
-      fleetfuse theory paper --protocol asymmetric --idle uniform
+      fleetfuse report runs/road --rounds 1000: --out road.html
     """
-    from fleetfuse.cli.summaries import print_theory
+    fleetfuse.report(run, out, **flags)
+    click.echo(f"Wrote {out}.", err=True)
 
-    predictions = fleetfuse.theory(scenario, **flags)
-    if means is not None:
-        fleetfuse.theory_by_round(scenario, out=means, force=force, **flags)
-        click.echo(f"Wrote {means}.", err=True)
-    (options.print_json if as_json else print_theory)(predictions)
+
+def _belief(text: str) -> str | list[float]:
+    return text if text.isalpha() else options.numbers(text)
+
+
+@click.command()
+@click.argument("run")
+@options.new_run
+@options.pairs(
+    "--pin", "pin", "NAME[=P1,P2,...]", "Pin to a belief, or to uniform.", _belief, bare="uniform"
+)
+@options.pairs("--log-pin", "log_pin", "NAME=L1,L2,...", "Pin to a log-belief.", options.numbers)
+@options.idle
+@click.option("--release", multiple=True, metavar="NAME", help="Take a pin away.")
+@click.option("--mute", multiple=True, metavar="NAME", help="Make an agent absent.")
+@options.pairs("--weight", "weight", "NAME=WEIGHT", "As it would stand in the scenario.", float)
+@options.window
+@options.pairs("--participation", "participation", "NAME=P", "Make an agent speak less.", float)
+@click.option("--protocol", type=options.PROTOCOL, help="If the log holds every observation.")
+@options.forgetting
+@options.as_json
+def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
+    """Ask what would have happened, and get the answer as a new run.
+
+    A NAME is that of an agent or a group, or a pattern. Pins, releases, mutes and weights hold in
+    the given rounds or times, or else throughout.
+
+    \b
+    Examples:
+      fleetfuse replay runs/road --mute bus --out runs/no-bus
+      fleetfuse replay runs/road --pin car=0.98,0.01,0.01 --rounds 1101:1600 --out runs/lie
+    """
+    options.show(fleetfuse.replay(run, out, idle=idle or "silent", **flags), as_json=as_json)
+
+
+@click.command("import")
+@click.argument("data", metavar="CSV")
+@options.new_run
+@click.option(
+    "--values",
+    type=click.Choice(["scores", "posteriors"], case_sensitive=False),
+    help="Is each value from one observation, or a running posterior with its prior beside it?",
+)
+@click.option("--logs", is_flag=True, help="The values are logarithms or logits.")
+@click.option("--hypotheses", type=options.words, metavar="A,B,...", help="[default: by header]")
+@click.option("--prior", type=options.numbers, metavar="P1,P2,...", help="The training prior.")
+@click.option("--time", metavar="COLUMN", help="[default: time, timestamp, ...]")
+@click.option("--agent", metavar="COLUMN", help="[default: agent, device, sensor, ...]")
+@click.option("--label", metavar="COLUMN", help="[default: truth, label or state]")
+@click.option("--period", type=float, metavar="SECONDS", help="The length of a round.")
+@options.pairs("--weight", "weight", "NAME=WEIGHT", "Relative to the others' 1.", float)
+@options.forgetting
+@click.option("--scenario", metavar="SCENARIO", help="Take weights, protocol and models from it.")
+@options.as_json
+def import_run(data: str, out: str, as_json: bool, **flags: Any) -> None:
+    """Fuse another system's CSV of timed soft decisions into a run.
+
+    \b
+    Example:
+      fleetfuse import decisions.csv --values scores --out runs/field
+    """
+    options.show(fleetfuse.import_run(data, out, **flags), as_json=as_json)

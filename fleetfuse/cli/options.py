@@ -1,6 +1,15 @@
 """Flags that several commands share."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
 import click
+
+from fusion_core.errors import InputError, quote
+
+if TYPE_CHECKING:
+    from fleetfuse import Analysis
 
 PROTOCOL = click.Choice(["synchronous", "asymmetric", "symmetric"], case_sensitive=False)
 
@@ -22,9 +31,87 @@ idle = click.option(
     help="What a pinned agent does when it is not due to speak; uniform gives the paper's eq. 13.",
 )
 
+trials = click.option("--trials", type=click.IntRange(1), default=1000, show_default=True)
+rounds = click.option("--rounds", type=click.IntRange(1), help="In place of the scenario's.")
+seed = click.option("--seed", type=click.IntRange(0), help="In place of the scenario's.")
+workers = click.option("--workers", type=click.IntRange(1, 1024), help="[default: one a core]")
+new_run = click.option("--out", required=True, metavar="RUN", help="A new folder for the log.")
+forgetting = click.option(
+    "--forgetting",
+    type=click.FloatRange(0, 1),
+    help="The share of old evidence dropped each round.",
+)
+
+Command = Callable[..., Any]
+
+
+def window(command: Command) -> Command:
+    for option in (
+        click.option("--until", metavar="TIME", help="Only the rounds up to this time."),
+        click.option("--since", metavar="TIME", help="ISO 8601 (UTC by default) or Unix seconds."),
+        click.option("--rounds", metavar="FIRST:LAST", help="Only these rounds: 500:900, or 500:"),
+    ):
+        command = option(command)
+    return command
+
+
+def labels(command: Command) -> Command:
+    for option in (
+        click.option(
+            "--label", metavar="COLUMN", help="Their column.  [default: truth, label or state]"
+        ),
+        click.option("--labels", metavar="CSV", help="What was true, by round or by time."),
+    ):
+        command = option(command)
+    return command
+
+
+def pairs(
+    flag: str,
+    name: str,
+    form: str,
+    help: str,
+    convert: Callable[[str], object] = str,
+    *,
+    bare: str | None = None,
+    required: bool = False,
+) -> Callable[[Command], Command]:
+    """A flag repeated as NAME=VALUE, which gives a dict. `bare` is the value of NAME alone."""
+
+    def parse(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> object:
+        found = {}
+        for text in given:
+            key, _, value = (part.strip() for part in text.partition("="))
+            if key in found:
+                raise InputError(f"duplicate name: {flag} gives {quote(key)} twice")
+            with suppress(ValueError):
+                if key and (value or bare):
+                    found[key] = convert(value) if value else bare
+            if key not in found:
+                raise InputError(f"{flag} cannot be {quote(text)}; write {form}")
+        return found
+
+    return click.option(
+        flag, name, multiple=True, metavar=form, callback=parse, help=help, required=required
+    )
+
+
+def words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def numbers(text: str) -> list[float]:
+    return [float(word) for word in words(text)]
+
 
 def print_json(result: object) -> None:
     """Strict JSON: a number that is infinite or unknown becomes null."""
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(result), indent=2))
+
+
+def show(analysis: "Analysis", *, as_json: bool) -> None:
+    from fleetfuse.cli.summaries import print_analysis
+
+    (print_json if as_json else print_analysis)(analysis)

@@ -1,26 +1,27 @@
 """The commands that lead to a run: `scenario`, `fit` and `run`."""
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 import click
 
 import fleetfuse
 from fleetfuse.cli import options
-from fusion_core.errors import InputError, quote
 
 
 @click.command()
 @click.argument("scenario", default="paper")
 @click.option("--out", metavar="RUN", help="A new folder for the log.  [default: under runs/]")
 @click.option("--protocol", type=options.PROTOCOL, help="In place of the scenario's.")
-@click.option("--rounds", type=click.IntRange(1), help="In place of the scenario's.")
-@click.option("--seed", type=click.IntRange(0), help="In place of the scenario's.")
+@options.rounds
+@options.seed
 @click.option("--data", metavar="CSV", help="Stream this recording, one row a round.")
 @options.rows
 @click.option("--label", metavar="COLUMN", help="The recording's column that holds the truth.")
 @click.option("--broker", metavar="URL", help="Use mqtt://host:port, not the embedded broker.")
 @click.option("--processes", type=click.IntRange(1), help="Pack the agents into so many processes.")
+@click.option("--report/--no-report", default=True, help="Write report.html beside the log.")
 @options.as_json
 def run(scenario: str, as_json: bool, **flags: Any) -> None:
     """Run a fleet over MQTT, log it, and compare it with the theory.
@@ -32,11 +33,12 @@ def run(scenario: str, as_json: bool, **flags: Any) -> None:
       fleetfuse run room.toml --data room.csv --rows 1463:
     """
     from fleetfuse.cli.progress import progress_bar
-    from fleetfuse.cli.summaries import print_analysis
 
     with progress_bar("rounds") as on_progress:
         analysis = fleetfuse.run(scenario, on_progress=on_progress, **flags)
-    (options.print_json if as_json else print_analysis)(analysis)
+    options.show(analysis, as_json=as_json)
+    if flags["report"] and not as_json:
+        click.echo(f"Report: {Path(analysis.run, 'report.html')}")
 
 
 @click.command()
@@ -60,28 +62,23 @@ def scenario(name: str, out: str | None, force: bool) -> None:
 @click.command()
 @click.argument("data", metavar="CSV")
 @click.option("--label", required=True, metavar="COLUMN", help="The column that holds the truth.")
-@click.option(
+@options.pairs(
     "--agent",
     "agents",
+    "NAME=COLUMN,...",
+    "An agent and its columns, which may be patterns. Repeat for each agent.",
+    options.words,
     required=True,
-    multiple=True,
-    metavar="NAME=COLUMN,...",
-    help="An agent and its columns, which may be patterns. Repeat for each agent.",
 )
-@click.option(
-    "--model",
-    "models",
-    multiple=True,
-    metavar="NAME=KIND",
-    help="An agent's model: gaussian (default), categorical, poisson, scores or logits.",
+@options.pairs(
+    "--model", "models", "NAME=KIND", "gaussian (default), categorical, poisson, scores or logits."
 )
+@options.forgetting
 @options.rows
 @click.option("--out", required=True, metavar="SCENARIO", help="The TOML file to write.")
 @options.force
 @options.as_json
-def fit(
-    data: str, agents: tuple[str, ...], models: tuple[str, ...], as_json: bool, **flags: Any
-) -> None:
+def fit(data: str, as_json: bool, **flags: Any) -> None:
     """Learn a scenario from a labelled CSV.
 
     \b
@@ -91,25 +88,7 @@ def fit(
     """
     from fleetfuse.cli.summaries import print_fit
 
-    columns = {
-        name: [column.strip() for column in listed.split(",") if column.strip()]
-        for name, listed in _pairs("--agent", "NAME=COLUMN,COLUMN", agents).items()
-    }
-    result = fleetfuse.fit(
-        data, agents=columns, models=_pairs("--model", "NAME=KIND", models), **flags
-    )
+    result = fleetfuse.fit(data, **flags)
     (options.print_json if as_json else print_fit)(result)
     command = shlex.join(["fleetfuse", "run", flags["out"], "--data", data])
     click.echo(f"Wrote {flags['out']}. Try it on other --rows or data with: {command}", err=True)
-
-
-def _pairs(flag: str, form: str, values: tuple[str, ...]) -> dict[str, str]:
-    pairs = {}
-    for value in values:
-        name, _, rest = (part.strip() for part in value.partition("="))
-        if not name or not rest:
-            raise InputError(f"{flag} cannot be {quote(value)}; write {form}")
-        if name in pairs:
-            raise InputError(f"duplicate name: {flag} gives {quote(name)} twice")
-        pairs[name] = rest
-    return pairs

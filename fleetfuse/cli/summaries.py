@@ -6,12 +6,21 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from fleetfuse.cli.terminal import say, table
+from fleetfuse.cli.terminal import fitted, say, table
 from fusion_core.errors import listing
-from impact_analysis.wording import interval, number, percent, points
+from impact_analysis.wording import (
+    agent_columns,
+    agent_legend,
+    comparison_rows,
+    counted,
+    headline,
+    number,
+    percent,
+    theory_title,
+)
 
 if TYPE_CHECKING:
-    from fleetfuse import Analysis, Estimate, Fit, Prediction
+    from fleetfuse import Analysis, Fit, Prediction, Simulation
     from fusion_core.rules import Protocol
 
 _MOST_AGENTS = 20
@@ -20,23 +29,11 @@ _COLOURS = {"agrees": "green", "disagrees": "red"}
 
 
 def print_analysis(analysis: Analysis) -> None:
-    pinned = f"{listing(analysis.pinned, most=3)} pinned" if analysis.pinned else "nobody pinned"
-    say(
-        f"{analysis.rounds:,} {analysis.origin} rounds, {len(analysis.agents):,} agents, "
-        f"{analysis.protocol} protocol, forgetting {analysis.forgetting:g}, {pinned}"
-    )
-    rows = [
-        *(
-            _estimate_row(f"log-ratio against {name}", estimate)
-            for name, estimate in analysis.log_ratio.items()
-            if not math.isinf(estimate.theory)
-        ),
-        *(_estimate_row(f"growth a round against {n}", e) for n, e in analysis.growth.items()),
-    ]
-    if analysis.pinned and rows:
-        rows.append(_estimate_row("impact of the pins", analysis.impact))
-    if rows:
-        table(["", "measured", "95% interval", "theory"], rows)
+    say(headline(analysis))
+    for note in analysis.notes:
+        say(note, style="bold")
+    if rows := comparison_rows(analysis):
+        table(["", "measured", "95% interval", theory_title(analysis)], rows)
     say()
     style = f"bold {_COLOURS.get(analysis.verdict, 'yellow')}"
     say(f"Verdict: {analysis.verdict}. {analysis.explanation}", style=style)
@@ -57,38 +54,28 @@ def print_analysis(analysis: Analysis) -> None:
     say(f"Log: {analysis.run}", wrap=False)
 
 
-def _estimate_row(title: str, estimate: Estimate) -> list[str]:
-    bounds = interval(estimate.low, estimate.high)
-    return [title, number(estimate.measured), bounds, number(estimate.theory)]
-
-
 def _print_agents(analysis: Analysis) -> None:
     say()
     say("If one agent alone were pinned to the uniform belief, by replay of the log:")
-    titles = ["agent", "spoke", "impact", "95% interval", "theory", "flipped", "accuracy", "alone"]
-    rows = [
-        [
-            name,
-            percent(agent.participation),
-            number(agent.impact.measured, 3),
-            interval(agent.impact.low, agent.impact.high, 3),
-            number(agent.impact.theory, 3),
-            percent(agent.flipped),
-            points(agent.accuracy_change),
-            percent(agent.accuracy_alone),
-        ]
-        for name in analysis.ranking[:_MOST_AGENTS]
-        for agent in [analysis.agents[name]]
-    ]
-    labelled = not math.isnan(analysis.accuracy)
-    width = len(titles) if labelled else len(titles) - 2
-    table(titles[:width], [row[:width] for row in rows])
+    columns = agent_columns(analysis, analysis.ranking[:_MOST_AGENTS])
+    columns = fitted(columns, expendable=["share", "nats", "spoke"])
+    table(list(columns), zip(*columns.values(), strict=True))
     _mention_the_rest(len(analysis.agents))
     say()
-    legend = "impact: belief in the truth that is lost; flipped: decisions that change"
-    if labelled:
-        legend += "; accuracy: its change in points; alone: the agent's accuracy by itself"
-    say(legend, style="dim")
+    say(agent_legend(analysis, columns), style="dim")
+
+
+def print_simulations(simulations: Mapping[Protocol, Simulation]) -> None:
+    first = next(iter(simulations.values()))
+    say(f"{counted(first.trials, 'trial')} of {counted(first.rounds, 'round')}")
+    for protocol, simulation in simulations.items():
+        rows = [
+            *comparison_rows(simulation),
+            ["accuracy, second half", percent(simulation.accuracy)],
+        ]
+        table([protocol, "measured", "95% interval", "theory"], rows)
+        if not simulation.settled:
+            say("These trials are too short to settle, so the figures are from their last round.")
 
 
 def print_theory(predictions: Mapping[Protocol, Prediction]) -> None:
@@ -151,7 +138,8 @@ def print_fit(fit: Fit) -> None:
     say()
     say(
         f"Forgetting {scenario['forgetting']:g}. "
-        f"Accuracy on held-out training rows: {percent(fit.accuracy)}."
+        f"Accuracy on held-out training rows: {percent(fit.accuracy)} "
+        f"(balanced {percent(fit.balanced_accuracy)})."
     )
 
 

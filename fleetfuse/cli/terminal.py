@@ -1,7 +1,7 @@
 """Tables and paragraphs on standard output. Users' names stay text: markup is off."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -10,13 +10,14 @@ from rich.table import Table
 
 def _console() -> Console:
     console = Console(markup=False, highlight=False, emoji=False)
-    console.width = min(console.width, 100) if console.is_terminal else 100
+    if not console.is_terminal:
+        console.width = 200
     return console
 
 
 def say(text: str = "", *, style: str | None = None, wrap: bool = True) -> None:
     console = _console()
-    lines = textwrap.fill(text, console.width, break_on_hyphens=False) if wrap else text
+    lines = textwrap.fill(text, min(console.width, 100), break_on_hyphens=False) if wrap else text
     console.print(lines, style=style, soft_wrap=True)
 
 
@@ -29,3 +30,12 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         grid.add_row(*row)
     say()
     _console().print(grid)
+
+
+def fitted(columns: Mapping[str, list[str]], expendable: Iterable[str]) -> dict[str, list[str]]:
+    """The columns, less as many of the expendable ones as a narrow terminal has no room for."""
+    kept = dict(columns)
+    for title in expendable:
+        if sum(2 + max(map(len, [t, *cells])) for t, cells in kept.items()) - 2 > _console().width:
+            kept.pop(title, None)
+    return kept

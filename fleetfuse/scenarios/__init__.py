@@ -19,9 +19,14 @@ BUNDLED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml
 
 
 def load(source: ScenarioSource, **overrides: object) -> Scenario:
-    table = source if isinstance(source, Mapping) else read_toml(_find(Path(source)))
+    table = read(source)
     with located(title(source)):
         return resolve(table, **overrides)
+
+
+def read(source: ScenarioSource) -> Mapping[str, Any]:
+    """The scenario's keys, not yet checked."""
+    return source if isinstance(source, Mapping) else read_toml(_find(Path(source)))
 
 
 def title(source: ScenarioSource) -> str:

@@ -3,17 +3,16 @@
 import logging
 import os
 import secrets
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from fleetfuse.api import Progress
 from fleetfuse.testbed.children import Children
 from fleetfuse.testbed.jobs import BrokerJob, FleetJob, ServerJob
 from fleetfuse.testbed.recording import Recording
 from fusion_core.address import LOOPBACK, Address
-from fusion_core.errors import InputError, quote
-from fusion_core.models import Generative
+from fusion_core.errors import InputError, RunError, quote
 from fusion_core.runlog import Origin
 from fusion_core.scenario import Agent, Scenario
 from fusion_core.topics import Topics
@@ -22,22 +21,6 @@ logger = logging.getLogger("fleetfuse")
 
 MAX_PROCESSES = 512
 _UNPACKED_AGENTS = 64  # a process for each of these takes about 2.5 GiB
-
-Progress = Callable[[int, int], None]
-"""Hears the number of rounds done, and the number in all."""
-
-
-def check_runnable(scenario: Scenario, origin: Origin) -> None:
-    for agent in scenario.agents:
-        if agent.model is None:
-            raise InputError(f"agent {quote(agent.name)} has no model, and a run needs one")
-        if origin == "emulated" and not isinstance(agent.model, Generative):
-            raise InputError(
-                f"agent {quote(agent.name)} reads a classifier's scores, which cannot be "
-                "emulated; pass a recording with --data"
-            )
-    if origin == "emulated" and not scenario.truth:
-        raise InputError("there is no truth to emulate; set truth, or pass a recording with --data")
 
 
 def pack_agents(agents: tuple[Agent, ...], processes: int | None) -> list[tuple[Agent, ...]]:
@@ -79,9 +62,16 @@ def launch(
             own = replace(scenario, agents=pack, interventions=())
             rows = [recording.observations[agent.name] for agent in pack] if recording else []
             children.start("agents", title, FleetJob(address, topics, own, origin), rows)
-        for rounds in children.reports(server):
-            if on_progress is not None:
-                on_progress(rounds, scenario.rounds)
+        logging_began = False
+        try:
+            for rounds in children.reports(server):
+                logging_began = True
+                if on_progress is not None:
+                    on_progress(rounds, scenario.rounds)
+        except (RunError, KeyboardInterrupt) as error:
+            if logging_began:
+                error.add_note(f"the rounds so far are logged in {folder}")
+            raise
 
 
 def _start_broker(children: Children) -> Address:

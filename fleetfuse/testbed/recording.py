@@ -11,6 +11,8 @@ from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import located, quote
 from fusion_core.models import Categorical, Model, Scores
 from fusion_core.scenario import Agent, Scenario
+from fusion_core.scenario.names import fold
+from fusion_core.spans import Span
 
 logger = logging.getLogger("fleetfuse")
 
@@ -26,7 +28,7 @@ class Recording:
 def read_recording(
     path: Path,
     scenario: Scenario,
-    rows: tables.RowRange,
+    rows: Span,
     *,
     most_rounds: int | None,
     label_required: bool,
@@ -45,7 +47,11 @@ def read_recording(
                 for column in agent.columns:
                     table.position(column)
             (texts if isinstance(model, Categorical) else numbers).extend(agent.columns)
-        columns = tables.read_columns(table, rows, numbers=numbers, texts=texts)
+        # An empty row is a round with everyone absent, unless it should have had a time or a label.
+        only_readings = set(map(fold, table.names)) <= set(map(fold, expected))
+        columns = tables.read_columns(
+            table, rows, numbers=numbers, texts=texts, keep_gaps=only_readings
+        )
         observations = {
             agent.name: tables.observations(columns, agent.columns, model)[:most_rounds]
             for agent, model in fleet

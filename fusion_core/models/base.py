@@ -5,7 +5,7 @@ from collections.abc import Sequence, Sized
 import msgspec
 import numpy as np
 
-from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.arrays import Bools, Floats
 from fusion_core.errors import InputError
 
 DEFAULT_CAP = 30.0
@@ -33,7 +33,10 @@ class Likelihood(msgspec.Struct, frozen=True, kw_only=True, dict=True, tag_field
         return np.zeros(observations.shape, bool), "a number"
 
     def log_likelihood(self, observations: Floats) -> Floats:
-        """log L, (rounds, hypotheses), up to a constant in each round."""
+        """log L, (rounds, hypotheses), up to a constant in each round.
+
+        It is laid out a hypothesis at a time, which is several times faster for few hypotheses.
+        """
         raise NotImplementedError
 
     def evidence(self, observations: Floats) -> Floats:
@@ -50,8 +53,8 @@ class Likelihood(msgspec.Struct, frozen=True, kw_only=True, dict=True, tag_field
 class Generative(Likelihood, frozen=True):
     """A model that is a distribution of observations, so that it can be emulated and predicted."""
 
-    def sample(self, random: np.random.Generator, states: Ints) -> Floats:
-        """One observation for each entry of `states`."""
+    def sample(self, random: np.random.Generator, state: int, count: int) -> Floats:
+        """So many observations, with this hypothesis true."""
         raise NotImplementedError
 
     def divergence(self, state: int) -> Floats:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fusion_core.arrays import Floats, Ints
+from fusion_core.arrays import Floats
 from fusion_core.errors import InputError
 from fusion_core.models.base import Generative, as_distribution, check_length
 
@@ -13,12 +13,12 @@ class Categorical(Generative, frozen=True, tag="categorical"):
     """`probabilities` has a row for each hypothesis. An observation is a category's index."""
 
     probabilities: tuple[tuple[float, ...], ...]
-    categories: tuple[str, ...] = ()
+    categories: tuple[str | int, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
         """How a recording spells the categories: as `categories` says, or 0, 1, 2 and so on."""
-        return self.categories or tuple(map(str, range(len(self.probabilities[0]))))
+        return tuple(map(str, self.categories or range(len(self.probabilities[0]))))
 
     @cached_property
     def _table(self) -> Floats:
@@ -39,13 +39,14 @@ class Categorical(Generative, frozen=True, tag="categorical"):
             )
 
     def log_likelihood(self, observations: Floats) -> Floats:
-        seen = np.log(self._table.T[np.nan_to_num(observations[:, 0]).astype(int)])
-        return np.where(np.isnan(observations), 0.0, seen)
+        with np.errstate(divide="ignore"):
+            table: Floats = np.pad(np.log(self._table), [(0, 0), (0, 1)])
+        categories = np.nan_to_num(observations[:, 0], nan=-1).astype(int)  # −1 picks the zeros
+        return table.take(categories, axis=1).T
 
-    def sample(self, random: np.random.Generator, states: Ints) -> Floats:
-        bounds = self._table.cumsum(axis=1)[states, :-1]
-        passed = random.random((len(states), 1)) >= bounds
-        return np.asarray(passed.sum(axis=1, keepdims=True), float)
+    def sample(self, random: np.random.Generator, state: int, count: int) -> Floats:
+        bounds = self._table[state].cumsum()[:-1]
+        return np.asarray(bounds.searchsorted(random.random((count, 1)), side="right"), float)
 
     def divergence(self, state: int) -> Floats:
         ratios, chances = self._log_ratios(state)

@@ -1,10 +1,10 @@
 """Normal observations: a scalar, or a vector of independent components."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from fusion_core.arrays import Floats, Ints
+from fusion_core.arrays import Floats
 from fusion_core.errors import InputError
 from fusion_core.models.base import Generative, check_length
 
@@ -42,15 +42,26 @@ class Gaussian(Generative, frozen=True, tag="gaussian"):
         return int(self._means.shape[1])
 
     def log_likelihood(self, observations: Floats) -> Floats:
-        total = np.zeros((len(observations), len(self.mean)))
-        for values, mean, std in zip(observations.T, self._means.T, self._stds.T, strict=True):
-            term = 0.5 * ((values[:, None] - mean) / std) ** 2 + np.log(std)
-            total -= np.where(np.isnan(term), 0.0, term)
-        return total
+        terms = map(self._log_density, observations.T, self._means.T, self._stds.T)
+        total: Floats = reduce(np.add, terms)
+        return total.T
 
-    def sample(self, random: np.random.Generator, states: Ints) -> Floats:
-        noise = random.standard_normal((len(states), self._means.shape[1]))
-        return self._means[states] + self._stds[states] * noise
+    @staticmethod
+    def _log_density(values: Floats, mean: Floats, std: Floats) -> Floats:
+        """Of one component, (hypotheses, rounds). The simulator spends much of its time here."""
+        density = values - mean[:, None]
+        density *= (np.sqrt(0.5) / std)[:, None]
+        np.square(density, out=density)
+        np.subtract(-np.log(std)[:, None], density, out=density)
+        if (empty := np.isnan(values)).any():
+            density[:, empty] = 0
+        return density
+
+    def sample(self, random: np.random.Generator, state: int, count: int) -> Floats:
+        observations = random.standard_normal((count, self._means.shape[1]))
+        observations *= self._stds[state]
+        observations += self._means[state]
+        return observations
 
     def divergence(self, state: int) -> Floats:
         shift, scale = self._relative_to(state)

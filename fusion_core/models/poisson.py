@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.arrays import Bools, Floats
 from fusion_core.errors import InputError
 from fusion_core.models.base import Generative, check_length
 
@@ -32,11 +32,11 @@ class Poisson(Generative, frozen=True, tag="poisson"):
         return wrong, "a count (0, 1, 2 and so on)"
 
     def log_likelihood(self, observations: Floats) -> Floats:
-        seen = observations * np.log(self._rates) - self._rates
-        return np.where(np.isnan(observations), 0.0, seen)
+        counts, rates = observations[:, 0], self._rates[:, None]
+        return np.where(np.isnan(counts), 0.0, counts * np.log(rates) - rates).T
 
-    def sample(self, random: np.random.Generator, states: Ints) -> Floats:
-        return np.asarray(random.poisson(self._rates[states]), float)[:, None]
+    def sample(self, random: np.random.Generator, state: int, count: int) -> Floats:
+        return random.poisson(self.rate[state], (count, 1)).astype(float)
 
     def divergence(self, state: int) -> Floats:
         rate = self.rate[state]

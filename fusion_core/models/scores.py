@@ -26,8 +26,8 @@ class Scores(Likelihood, frozen=True, kw_only=True, tag="scores"):
         return hypotheses
 
     def rejects(self, observations: Floats) -> tuple[Bools, str]:
-        wrong = (observations < 0) & (self.input == "probabilities")
-        return wrong, 'a probability (for logits, the model needs input = "logits")'
+        wrong = ((observations < 0) | (observations > 1.001)) & (self.input == "probabilities")
+        return wrong, 'a probability from 0 to 1 (for logits, the model needs input = "logits")'
 
     def log_likelihood(self, observations: Floats) -> Floats:
         scores = observations if self.input == "logits" else np.log(observations)

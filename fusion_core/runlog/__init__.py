@@ -1,7 +1,8 @@
 """The run log: a folder of numbered, append-only segments that hold every round of a run."""
 
 from fusion_core.runlog.reader import Block, RunLog
-from fusion_core.runlog.records import Origin, Round
+from fusion_core.runlog.records import Origin, Provenance, Round
+from fusion_core.runlog.window import WHOLE_RUN, Window
 from fusion_core.runlog.writer import LogWriter
 
-__all__ = ["Block", "LogWriter", "Origin", "Round", "RunLog"]
+__all__ = ["WHOLE_RUN", "Block", "LogWriter", "Origin", "Provenance", "Round", "RunLog", "Window"]

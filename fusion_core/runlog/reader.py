@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -12,10 +13,11 @@ import numpy as np
 
 from fusion_core.arrays import Bools, Floats, Ints, unpack
 from fusion_core.errors import InputError
-from fusion_core.rules import Pin
+from fusion_core.rules import PinMask, Policy
 from fusion_core.runlog import records
 from fusion_core.runlog.frames import BrokenFrameError, read_frames
 from fusion_core.runlog.records import Header, Round
+from fusion_core.runlog.window import WHOLE_RUN, Window
 
 logger = logging.getLogger("fleetfuse")
 
@@ -25,7 +27,7 @@ _ROUND = msgspec.msgpack.Decoder(Round)
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rounds under the same pins. Entries of silent agents are 0."""
+    """Consecutive rounds under the same policy. Entries of silent agents are 0."""
 
     numbers: Ints  # (rounds,)
     times: Ints  # (rounds,), Unix microseconds
@@ -35,8 +37,18 @@ class Block:
     beliefs: Floats  # (rounds, agents, hypotheses), as sent
     fused: Floats  # (rounds, hypotheses)
     previous: Floats  # (rounds, hypotheses), the fused belief one round earlier
-    pins: tuple[Pin, ...]
+    policy: Policy
     dropped: Counter[str]
+    side: int
+    """−1 before the window that was asked for, 0 inside it, and 1 after."""
+
+    @cached_property
+    def gaps(self) -> Ints:
+        """How many rounds each uplink is past its anchor, (rounds, agents)."""
+        return (self.numbers[:, None] - self.anchors) * self.spoke
+
+    def mask(self) -> PinMask:
+        return PinMask.of(self.policy.pins, *self.beliefs.shape[1:])
 
 
 class _Version(msgspec.Struct):
@@ -48,6 +60,7 @@ class RunLog:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._mentioned = False
         self._segments = sorted(folder.glob(records.SEGMENT_PATTERN))
         if not self._segments:
             cause = "holds no run log" if folder.is_dir() else "is not a folder"
@@ -55,24 +68,24 @@ class RunLog:
         with closing(self._payloads(self._segments[0])) as payloads:
             header = self._header(self._segments[0], next(payloads, b""))
         self.scenario = header.scenario
-        self.origin = header.origin
+        self.provenance = header.provenance
         self._start = header.checkpoint.fused
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, window: Window = WHOLE_RUN) -> Iterator[Block]:
+        """Every round, in blocks that each lie inside the window or outside it."""
         size = max(1, _BLOCK_ENTRIES // (len(self.scenario.agents) * len(self.scenario.hypotheses)))
-        previous = self._start
-        pins: tuple[Pin, ...] = ()
+        previous, policy, side = self._start, Policy(), 0
         pending: list[Round] = []
         for record in self._rounds():
-            repinned = record.pins is not None and record.pins != pins
-            if pending and (repinned or len(pending) == size):
-                yield self._block(pending, previous, pins)
+            now = 0 if window is WHOLE_RUN else window.side(record.number, record.time)
+            changed = now != side or (record.policy is not None and record.policy != policy)
+            if pending and (changed or len(pending) == size):
+                yield self._block(pending, previous, policy, side)
                 previous, pending = pending[-1].fused, []
-            if record.pins is not None:
-                pins = record.pins
+            policy, side = record.policy or policy, now
             pending.append(record)
         if pending:
-            yield self._block(pending, previous, pins)
+            yield self._block(pending, previous, policy, side)
 
     def _rounds(self) -> Iterator[Round]:
         number, fused = 0, self._start
@@ -109,9 +122,10 @@ class RunLog:
                 raise InputError(
                     f"{segment}: the log is damaged at byte {broken.offset:,}"
                 ) from None
-            logger.warning(
-                "%s: ignored an unfinished record at the end, from byte %d", segment, broken.offset
-            )
+            if not self._mentioned:
+                self._mentioned = True
+                notice = "%s: ignored an unfinished record at the end, from byte %d"
+                logger.warning(notice, segment, broken.offset)
 
     @staticmethod
     def _header(segment: Path, payload: bytes) -> Header:
@@ -123,7 +137,7 @@ class RunLog:
         except msgspec.DecodeError:
             raise InputError(f"{segment}: the header is missing or damaged") from None
 
-    def _block(self, rounds: list[Round], previous: bytes, pins: tuple[Pin, ...]) -> Block:
+    def _block(self, rounds: list[Round], previous: bytes, policy: Policy, side: int) -> Block:
         shape = len(rounds), len(self.scenario.agents), len(self.scenario.hypotheses)
         spoke = np.zeros(shape[:2], bool)
         anchors = np.zeros(shape[:2], np.int64)
@@ -151,6 +165,7 @@ class RunLog:
             beliefs=beliefs,
             fused=fused[1:],
             previous=fused[:-1],
-            pins=pins,
+            policy=policy,
+            side=side,
             dropped=sum((Counter(r.dropped) for r in rounds if r.dropped), Counter()),
         )

@@ -4,23 +4,34 @@ Stored logs must open in every later version. A field may be added at the end, w
 other change needs a new FORMAT and a migration.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 import numpy as np
 
-from fusion_core.rules import Pin
+from fusion_core.arrays import Bools, Floats, Ints, pack
+from fusion_core.files import LOG_SUFFIX
+from fusion_core.rules import Policy
 from fusion_core.scenario import Scenario
 
 FORMAT = 1
-SEGMENT_NAME = "segment-{:06d}.fflog"
-SEGMENT_PATTERN = "segment-*.fflog"
+SEGMENT_NAME = "segment-{:06d}" + LOG_SUFFIX
+SEGMENT_PATTERN = "segment-*" + LOG_SUFFIX
 
 AGENT = np.dtype("<u2")
 ANCHOR = np.dtype("<u4")
 
-Origin = Literal["emulated", "recorded"]
-"""Whether the observations were drawn from the scenario's models, or came from real sensors."""
+Origin = Literal["emulated", "recorded", "imported"]
+"""Evidence is drawn from the models, read from sensors, or taken from another system's log."""
+
+
+class Provenance(msgspec.Struct, frozen=True):
+    """Where a run came from."""
+
+    origin: Origin
+    counterfactual: bool = False
+    notes: tuple[str, ...] = ()
+    """What a reader of the results must know, in sentences."""
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -33,7 +44,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
 class Header(msgspec.Struct, frozen=True):
     format: int
     scenario: Scenario
-    origin: Origin
+    provenance: Provenance
     checkpoint: Checkpoint
 
 
@@ -49,7 +60,28 @@ class Round(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """As the agents sent them, before any pin."""
     fused: bytes
     truth: int
-    pins: tuple[Pin, ...] | None
-    """On disk, None stands for the pins of the record before."""
+    policy: Policy | None
+    """On disk, None stands for that of the record before."""
     dropped: dict[str, int]
     """The messages left out since the round before, counted by kind."""
+
+    @classmethod
+    def of(
+        cls,
+        number: int,
+        time: int,
+        *,
+        spoke: Bools,
+        anchors: Ints,
+        beliefs: Floats,
+        fused: Floats,
+        truth: int,
+        policy: Policy,
+        dropped: dict[str, int],
+    ) -> Self:
+        """From arrays over the whole fleet."""
+        speakers = spoke.nonzero()[0]
+        uplinks = speakers.astype(AGENT).tobytes(), anchors[speakers].astype(ANCHOR).tobytes()
+        return cls(
+            number, time, *uplinks, pack(beliefs[speakers]), pack(fused), truth, policy, dropped
+        )

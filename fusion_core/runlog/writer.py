@@ -12,9 +12,9 @@ import msgspec
 
 from fusion_core.arrays import pack
 from fusion_core.errors import RunError
-from fusion_core.rules import Pin, uniform
+from fusion_core.rules import Policy, uniform
 from fusion_core.runlog.frames import frame
-from fusion_core.runlog.records import FORMAT, SEGMENT_NAME, Checkpoint, Header, Origin, Round
+from fusion_core.runlog.records import FORMAT, SEGMENT_NAME, Checkpoint, Header, Provenance, Round
 from fusion_core.scenario import Scenario
 
 _SYNC_SECONDS = 0.5
@@ -28,14 +28,19 @@ class LogWriter:
     """
 
     def __init__(
-        self, folder: Path, scenario: Scenario, origin: Origin, *, segment_bytes: int = 2**26
+        self,
+        folder: Path,
+        scenario: Scenario,
+        provenance: Provenance,
+        *,
+        segment_bytes: int = 2**26,
     ) -> None:
         self._folder = folder
         self._scenario = scenario
-        self._origin = origin
+        self._provenance = provenance
         self._segment_bytes = segment_bytes
         self._segments = 0
-        self._pins: tuple[Pin, ...] | None = None
+        self._policy: Policy | None = None
         self._fused = pack(uniform(len(scenario.hypotheses)))
         self._synced = time.monotonic()
         with self._reporting_failure():
@@ -53,11 +58,11 @@ class LogWriter:
             if self._written >= self._segment_bytes:
                 self._close_segment()
                 self._open_segment(Checkpoint(record.number - 1, self._fused))
-            if record.pins == self._pins:
-                self._written += self._write(msgspec.structs.replace(record, pins=None))
+            if record.policy == self._policy:
+                self._written += self._write(msgspec.structs.replace(record, policy=None))
             else:
                 self._written += self._write(record)
-            self._pins, self._fused = record.pins, record.fused
+            self._policy, self._fused = record.policy, record.fused
 
     def sync(self) -> None:
         """Flush to the disk, unless that was done a moment ago. Call it several times a second."""
@@ -69,9 +74,9 @@ class LogWriter:
     def _open_segment(self, checkpoint: Checkpoint) -> None:
         self._segments += 1
         self._file: BufferedWriter = (self._folder / SEGMENT_NAME.format(self._segments)).open("xb")
-        self._write(Header(FORMAT, self._scenario, self._origin, checkpoint))
+        self._write(Header(FORMAT, self._scenario, self._provenance, checkpoint))
         self._written = 0
-        self._pins = None
+        self._policy = None
 
     def _close_segment(self) -> None:
         if not self._file.closed:

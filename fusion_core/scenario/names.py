@@ -13,7 +13,10 @@ _ROLES = ("server", "operator")  # the other identities on a broker
 def fold(name: object) -> str:
     """A key under which spellings of one name agree: "Busy. " and "busy", or "2" and "2.0"."""
     text = unicodedata.normalize("NFKC", str(name)).strip().casefold()
-    return re.sub(r"^(-?\d+)[.,]0+$|(?<=\w)\.$", r"\1", text)
+    if re.fullmatch(r"-?\d+[.,]\d+(e[-+]?\d\d?)?", text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else text
+    return re.sub(r"(?<=\w)\.$", "", text)
 
 
 def check_name(name: str) -> None:

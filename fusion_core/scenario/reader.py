@@ -62,7 +62,7 @@ def resolve(table: Mapping[str, Any], **overrides: object) -> Scenario:
             check_topic_name(keys.fleet)
     if keys.training_rows is not None:
         check_length("training_rows", keys.training_rows, len(hypotheses))
-    agents, groups = _agents(keys.agents, len(hypotheses))
+    agents, groups, total_weight = _agents(keys.agents, len(hypotheses))
     fixed = len({change.state for change in truth}) == 1 and keys.label is None
     default_forgetting = 0.0 if fixed else DEFAULT_FORGETTING
     return Scenario(
@@ -75,6 +75,7 @@ def resolve(table: Mapping[str, Any], **overrides: object) -> Scenario:
         truth=truth,
         interventions=_interventions(keys.interventions, agents, groups, len(hypotheses)),
         fleet=keys.fleet,
+        total_weight=total_weight,
         label=keys.label,
         training_rows=tuple(keys.training_rows) if keys.training_rows else None,
     )
@@ -104,8 +105,10 @@ def _truth(truth: schema.Name | list[Table] | None, hypotheses: Names) -> tuple[
     return tuple(Change(entry.round, hypotheses.index(entry.state)) for entry in entries)
 
 
-def _agents(tables: list[Table], hypotheses: int) -> tuple[tuple[Agent, ...], dict[str, range]]:
-    """The agents, and for each group's name the positions of its members."""
+def _agents(
+    tables: list[Table], hypotheses: int
+) -> tuple[tuple[Agent, ...], dict[str, range], float]:
+    """The agents, for each group's name the positions of its members, and the sum of weights."""
     entries = []
     for number, table in enumerate(tables, start=1):
         name = next((value for key, value in table.items() if fold(key) == "name"), None)
@@ -130,7 +133,7 @@ def _agents(tables: list[Table], hypotheses: int) -> tuple[tuple[Agent, ...], di
         agents += [_agent(name, keys, model, total) for name in names]
     group_names = [str(keys.name) for keys, _ in entries if keys.count]
     check_distinct("agents", [*group_names, *(agent.name for agent in agents)])
-    return tuple(agents), groups
+    return tuple(agents), groups, total
 
 
 def _agent_entry(table: Table, hypotheses: int) -> tuple[AgentKeys, Model | None]:
@@ -173,7 +176,7 @@ def _model(table: Table, hypotheses: int) -> Model:
     model = read_keys(parameters, KINDS[kind])
     model.check(hypotheses)
     if isinstance(model, Categorical):
-        check_distinct("categories", model.categories)
+        check_distinct("categories", model.names)
     if model.cap is not None and not 0 < model.cap <= MAX_EVIDENCE:
         raise InputError(f"cap must be above 0 and at most {MAX_EVIDENCE:g}")
     if isinstance(model, Generative) and model.cap is None:
@@ -196,9 +199,11 @@ def _interventions(
     for number, table in enumerate(tables, start=1):
         with located(f"intervention {number}"):
             keys = read_keys(table, InterventionKeys)
+            if keys.agent == []:
+                raise InputError("agent is an empty list")
             if keys.last_round < keys.first_round:
                 raise InputError("last_round comes before first_round")
-            belief = _pinned_belief(keys, hypotheses)
+            belief = pinned_belief(keys, hypotheses)
             found += [
                 Intervention(Pin(agent, belief, keys.idle), keys.first_round, keys.last_round)
                 for name in (keys.agent if isinstance(keys.agent, list) else [keys.agent])
@@ -212,7 +217,7 @@ def _interventions(
     return tuple(found)
 
 
-def _pinned_belief(keys: InterventionKeys, hypotheses: int) -> tuple[float, ...]:
+def pinned_belief(keys: InterventionKeys, hypotheses: int) -> tuple[float, ...]:
     if keys.log_belief is not None:
         if keys.belief is not None:
             raise InputError("give belief or log_belief, not both")

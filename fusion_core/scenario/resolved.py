@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 from fusion_core.arrays import Floats, Ints
-from fusion_core.models import Model
+from fusion_core.errors import InputError, quote
+from fusion_core.models import Generative, Model
 from fusion_core.rules import UNKNOWN, Pin, Protocol
 
 
@@ -64,6 +65,8 @@ class Scenario(msgspec.Struct, frozen=True, dict=True):
     """The column of a recording that holds the truth."""
     training_rows: tuple[int, ...] | None = None
     """For each hypothesis, the number of rows behind the agents' stated informativeness."""
+    total_weight: float = 1.0
+    """The sum of the weights as they were written."""
 
     @cached_property
     def weights(self) -> Floats:
@@ -77,6 +80,30 @@ class Scenario(msgspec.Struct, frozen=True, dict=True):
     def participation(self, agent: Agent) -> float:
         """The chance that the agent speaks in a round, under this scenario's protocol."""
         return 1.0 if self.protocol == "synchronous" else agent.participation
+
+    def check_runnable(self, *, emulated: bool) -> None:
+        for agent in self.agents:
+            if agent.model is None:
+                raise InputError(f"agent {quote(agent.name)} has no model, and a run needs one")
+            if emulated and not isinstance(agent.model, Generative):
+                raise InputError(
+                    f"agent {quote(agent.name)} reads a classifier's scores, which cannot be "
+                    "emulated; use `run` with --data"
+                )
+        if emulated and not self.truth:
+            raise InputError("there is no truth to emulate; set truth, or use `run` with --data")
+
+    def unused(self, *, emulated: bool) -> list[str]:
+        """What the scenario says that a run will pass over, for the user to hear of."""
+        notices = []
+        if emulated and any(a.informativeness or a.availability < 1 for a in self.agents):
+            notices.append(
+                "informativeness and availability describe recordings; an emulation and its "
+                "theory follow the models alone"
+            )
+        if any(intervention.first_round > self.rounds for intervention in self.interventions):
+            notices.append(f"an intervention starts after the last round, {self.rounds:,}")
+        return notices
 
     def states(self, rounds: range) -> Ints:
         """The truth in each of these rounds, or UNKNOWN."""

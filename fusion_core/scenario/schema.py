@@ -110,11 +110,16 @@ def read_keys(table: Mapping[str, Any], schema: type[Keys]) -> Keys:
     for key, value in fold_keys(table).items():
         if key not in fields:
             raise InputError(f"unknown key {quote(key)}; {_mend_for(key, schema)}")
-        values[key] = _convert(key, value, fields[key].type)
+        values[key] = read_key(key, value, schema)
     for key, field in fields.items():
         if field.required and key not in values:
             raise InputError(f"the key {quote(key)} is missing")
     return schema(**values)
+
+
+def read_key(key: str, value: object, schema: type[msgspec.Struct]) -> Any:
+    """Check one value as if it stood under this key."""
+    return _convert(key, value, _fields(schema)[key].type)
 
 
 @cache

@@ -6,7 +6,15 @@ decimal commas are understood, and so are R's row names (one header name fewer t
 
 from fusion_core.tables.columns import Columns, read_columns
 from fusion_core.tables.layout import Table, open_table
-from fusion_core.tables.observations import labels, observations
-from fusion_core.tables.rows import RowRange
+from fusion_core.tables.observations import codes, distinct, labels, observations
 
-__all__ = ["Columns", "RowRange", "Table", "labels", "observations", "open_table", "read_columns"]
+__all__ = [
+    "Columns",
+    "Table",
+    "codes",
+    "distinct",
+    "labels",
+    "observations",
+    "open_table",
+    "read_columns",
+]

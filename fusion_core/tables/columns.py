@@ -9,9 +9,9 @@ import numpy as np
 
 from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import InputError, quote
+from fusion_core.spans import Span
 from fusion_core.tables.layout import Table
 from fusion_core.tables.numbers import NumberReader
-from fusion_core.tables.rows import RowRange
 
 _CHUNK_ROWS = 500
 
@@ -36,7 +36,12 @@ class Columns:
 
 
 def read_columns(
-    table: Table, rows: RowRange, *, numbers: Iterable[str], texts: Iterable[str]
+    table: Table,
+    rows: Span,
+    *,
+    numbers: Iterable[str],
+    texts: Iterable[str],
+    keep_gaps: bool = False,
 ) -> Columns:
     number_chunks: dict[str, list[Floats]] = {name: [] for name in numbers}
     text_chunks: dict[str, list[Ints]] = {name: [] for name in texts}
@@ -45,7 +50,7 @@ def read_columns(
     line_chunks = []
     reader = NumberReader(table.separator)
 
-    remaining = islice(table.rows(), rows.last)
+    remaining = islice(table.rows(keep_gaps=keep_gaps), rows.last)
     total = sum(1 for _ in islice(remaining, rows.first - 1))
     while chunk := list(islice(remaining, _CHUNK_ROWS)):
         total += len(chunk)

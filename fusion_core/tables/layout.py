@@ -36,21 +36,21 @@ class Table:
 
     def __init__(self, rows: Iterator[Row], separator: str, expected: Sequence[str]) -> None:
         head = list(islice(rows, _HEAD_ROWS))
-        if not head:
+        filled = [n for n, (_, cells) in enumerate(head) if not _is_empty(cells)]
+        if not filled:
             raise InputError("the file is empty")
-        # A title or a note lacks the names that we look for; a row of data has fewer words.
-        wanted = [fold(name) for name in expected[:20]]
-        at = max(range(len(head)), key=lambda n: _header_score(head[n][1], wanted))
+        wanted, width = [fold(name) for name in expected[:20]], len(head[filled[-1]][1])
+        at = max(filled, key=lambda n: _header_score(head[n][1], wanted, width))
         names = [name.strip() for name in head[at][1]]
-        body = head[at + 1 :]
-        if _has_row_names(len(names), [cells for _, cells in body]):
+        self.sample = [head[n][1] for n in filled if n > at]
+        if _has_row_names(len(names), self.sample):
             names.insert(0, "")
         self._fields = len(names)
         while not names[-1]:
             names.pop()
         self.separator = separator
         self.names = names
-        self._rows = chain(body, rows)
+        self._rows = chain(head[at + 1 :], rows)
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             if name:
@@ -58,6 +58,10 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return fold(name) in self._positions
+
+    def first_of(self, names: Iterable[str]) -> str | None:
+        """The first of these names that is a column, as the file spells it."""
+        return next((self.names[self.position(name)] for name in names if name in self), None)
 
     def position(self, name: str) -> int:
         positions = self._positions.get(fold(name), [])
@@ -74,11 +78,21 @@ class Table:
         keys = [pattern] if pattern in self or not fitting else fitting
         return [self.names[self.position(key)] for key in keys]
 
-    def rows(self) -> Iterator[Row]:
-        """The rows below the header, each with a cell for every name."""
+    def rows(self, *, keep_gaps: bool = False) -> Iterator[Row]:
+        """The rows below the header, each with a cell for every name.
+
+        A row of empty cells is spacing, unless `keep_gaps` and a row of data follows it.
+        """
         width = len(self.names)
+        gaps: list[int] = []
         for row in self._rows:
             line, cells = row
+            if _is_empty(cells):
+                gaps += [line] * keep_gaps
+                continue
+            if gaps:
+                yield from ((gap, [""] * width) for gap in gaps)
+                gaps = []
             # Separators at the end of a line do no harm.
             if len(cells) < width or "".join(cells[self._fields :]).strip():
                 raise InputError(
@@ -97,7 +111,7 @@ def _separator(lines: list[str]) -> str:
     sample = "".join(filled[-count:])[: 50 * _SAMPLE_CHARACTERS]
     try:
         with warnings.catch_warnings(action="ignore"):
-            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t| ")
     except clevercsv.Error as error:
         raise InputError(f"this is not a CSV file: {error}") from None
     if dialect is None:
@@ -106,21 +120,36 @@ def _separator(lines: list[str]) -> str:
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """Every row but blank lines."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = 1
     try:
         for cells in reader:
-            if cells and (cells[0].strip() or "".join(cells).strip()):
+            if reader.line_num > start and _swallowed_rows(cells, separator):
+                raise csv.Error(f"one cell runs on to line {reader.line_num:,}")
+            if len(cells) > 1 or (cells and cells[0].strip()):
                 yield start, cells
             start = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {start:,}: {error}; is a quotation mark left open?") from None
 
 
-def _header_score(cells: list[str], wanted: list[str]) -> tuple[int, int]:
+def _swallowed_rows(cells: list[str], separator: str) -> bool:
+    """Whether a cell of several lines holds what looks like a whole row."""
+    later = (line for cell in cells for line in cell.split("\n")[1:])
+    return any(line.count(separator) >= max(len(cells) - 1, 1) for line in later)
+
+
+def _is_empty(cells: list[str]) -> bool:
+    return not (cells[0].strip() or "".join(cells).strip())
+
+
+def _header_score(cells: list[str], wanted: list[str], usual_width: int) -> tuple[int, bool, int]:
+    """A title or a note lacks the names that we look for; a row of data has fewer words."""
     names = {fold(cell) for cell in cells} - {""}
     found = sum(w in names or any(fnmatchcase(name, w) for name in names) for w in wanted)
-    return found, sum(name[0].isalpha() for name in names)
+    fits = len(cells) - 1 <= usual_width <= len(cells) + 1
+    return found, fits, sum(name[0].isalpha() for name in names)
 
 
 def _has_row_names(names: int, body: list[list[str]]) -> bool:

@@ -12,16 +12,20 @@ from fusion_core.errors import InputError, quote
 EMPTY = frozenset({"", "na", "nan"})
 """How a missing value is written, in lower case: by hand, by R and by NumPy."""
 
-# A comma that cannot be one between thousands, as in 1,234.
-_DECIMAL_COMMA = re.compile(r"(?:^[-+]?0?|\d{4}),|,(?!\d{3}$)", re.MULTILINE)
+# A mark that cannot be one between thousands, as in 1,234.
+_SURELY_DECIMAL = re.compile(r"(?:^[-+]?0?|\d{4})[.,]|[.,](?!\d{3}$)", re.MULTILINE)
+_WHOLE_NUMBER = re.compile(r"^[-+]?\d+$", re.MULTILINE)
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(EMPTY, math.nan)
 
 
 class NumberReader:
     """Reads the numbers of one file, and refuses a file that leaves its decimal mark in doubt."""
 
     def __init__(self, separator: str) -> None:
+        self._separator = separator
         self._first_with: dict[str, str] = {}
-        self._comma_is_decimal = separator == ";"
+        self._proven = False
+        self._mixed = False
 
     def read(self, cells: Sequence[str], place: Callable[[int], str]) -> Floats:
         """The cells' values, with NaN for an empty one. `place` names a cell by its index."""
@@ -33,15 +37,17 @@ class NumberReader:
             values = np.array([_lenient(cell) for cell in pointed])
         if np.isinf(values).any():
             at = int(np.isinf(values).argmax())
-            grouped = re.search(r"\d[.,\s']\d{3}\b", cells[at])
+            grouped = re.fullmatch(r"\W*\d{1,3}([.,\s']\d{3})+([.,]\d+)?\s*", cells[at])
             mend = "save without thousands separators" if grouped else "correct it or empty it"
             raise InputError(f"{place(at)}: {quote(cells[at])} is not a finite number; {mend}")
-        for mark in ",.":
-            if mark in text and mark not in self._first_with:
+        for mark in filter(text.__contains__, ",."):
+            if mark not in self._first_with:
                 at = next(n for n, cell in enumerate(cells) if mark in cell)
                 self._first_with[mark] = f"{quote(cells[at])} ({place(at)})"
-        if "," in text and not self._comma_is_decimal:
-            self._comma_is_decimal = bool(_DECIMAL_COMMA.search(text.replace(" ", "")))
+            if not self._proven:
+                text = text.replace(" ", "")
+                self._proven = bool(_SURELY_DECIMAL.search(text))
+                self._mixed |= bool(_WHOLE_NUMBER.search(text))
         return values
 
     def check(self) -> None:
@@ -51,16 +57,20 @@ class NumberReader:
                 f"{self._first_with[',']} has a comma and {self._first_with['.']} a point; "
                 "use one decimal mark, and no thousands separators"
             )
-        if "," in self._first_with and not self._comma_is_decimal:
-            raise InputError(
-                f"the comma in {self._first_with[',']} may mark decimals or thousands; "
-                "save with decimal points, and no thousands separators"
-            )
+        # Three digits after every mark are three decimals, unless some cells have none: 987; 1.180.
+        for mark, cell in self._first_with.items():
+            usual = mark == "." or self._separator == ";"
+            certain = self._proven or (mark, self._separator) == (".", ",")
+            if not (certain or (usual and not self._mixed)):
+                raise InputError(
+                    f"{cell} may hold decimals or thousands; save with commas between "
+                    "the fields, decimal points, and no thousands separators"
+                )
 
 
 def _lenient(cell: str) -> float:
-    """NaN for an empty cell, and infinity for text, which the caller refuses likewise."""
+    """Also reads words and a typeset minus. Other text is infinite, which the caller refuses."""
     try:
-        return float(cell)
+        return float(cell.replace("−", "-"))
     except ValueError:
-        return math.nan if cell.strip().casefold() in EMPTY else math.inf
+        return _WORDS.get(cell.strip().casefold(), math.inf)

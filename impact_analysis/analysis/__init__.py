@@ -1,6 +1,6 @@
 """The analysis of a run, in one pass over its log."""
 
-from impact_analysis.analysis.analyze import analyze
+from impact_analysis.analysis.analyze import Examination, analyze, examine
 from impact_analysis.analysis.results import AgentResult, Analysis, Estimate, Finding
 
-__all__ = ["AgentResult", "Analysis", "Estimate", "Finding", "analyze"]
+__all__ = ["AgentResult", "Analysis", "Estimate", "Examination", "Finding", "analyze", "examine"]

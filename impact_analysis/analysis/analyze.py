@@ -1,92 +1,131 @@
 """One pass over a log, feeding every measurement."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
-from fusion_core.rules import PinMask, decide, pool
-from fusion_core.runlog import Block, RunLog
+from fusion_core.errors import InputError
+from fusion_core.rules import Policy, decide, normalise, pool
+from fusion_core.runlog import Block
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.accuracy import Scoreboard
-from impact_analysis.analysis.assumptions import Assumptions
+from impact_analysis.analysis.behaviour import Behaviour
 from impact_analysis.analysis.comparison import Comparison
 from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.impacts import ImpactMeter
-from impact_analysis.analysis.replays import PinnedReplays
+from impact_analysis.analysis.independence import Independence
 from impact_analysis.analysis.results import AgentResult, Analysis, Estimate
+from impact_analysis.analysis.steps import Step, steps
 from impact_analysis.analysis.verdict import judge
-from impact_analysis.evidence import with_evidence
-from impact_analysis.recurrence import accumulate
+from impact_analysis.theory.fleet import Fleet
+from impact_analysis.theory.informativeness import agents_without_theory
+from impact_analysis.view import View
 
 
-def analyze(log: RunLog) -> Analysis:
-    scenario = log.scenario
-    agents, hypotheses = len(scenario.agents), len(scenario.hypotheses)
-    expectation = Expectation(scenario, log.origin)
-    comparison, assumptions = Comparison(expectation), Assumptions(expectation)
-    replays, impact_meter = PinnedReplays(scenario), ImpactMeter(expectation)
-    fleet_scores, alone_scores = Scoreboard(1, hypotheses), Scoreboard(agents, hypotheses)
-    alone = np.zeros((1, agents, hypotheses))
-    messages = Counter({"fused": 0, "late": 0, "duplicate": 0, "invalid": 0})
-    rounds, error = 0, 0.0
-    pinned: set[int] = set()
+@dataclass(frozen=True)
+class Examination:
+    """An analysis, with what a report needs to take the theory further."""
 
-    for block, evidence in with_evidence(log.blocks(), scenario):
-        rounds += len(block.numbers)
-        error = max(error, replay_error(block, scenario))
-        pinned.update(pin.agent for pin in block.pins)
-        messages.update(block.dropped, fused=int(block.spoke.sum()))
-        replayed = replays.advance(block, evidence)
-        impact_meter.add(block, evidence, replayed)
-        comparison.add(block, replayed[:, -1])
-        assumptions.add(block, evidence)
-        alone = accumulate(evidence, scenario.forgetting, alone[-1])
-        alone_scores.add(decide(alone), block.truth)
-        fleet_scores.add(decide(block.fused)[:, None], block.truth)
+    analysis: Analysis
+    expectation: Expectation
+    state_rounds: dict[int, int]
+    policy: Policy
+    """The one that held in the most rounds."""
 
-    verdict, explanation, findings = judge(expectation, comparison, assumptions, rounds)
-    impacts = impact_meter.result()
+
+class _Tally:
+    """The plain counts."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        agents, hypotheses = len(scenario.agents), len(scenario.hypotheses)
+        self.first_round, self.replay_error = 0, 0.0
+        self.policies: Counter[Policy] = Counter()
+        self.messages = Counter({"fused": 0, "late": 0, "duplicate": 0, "invalid": 0})
+        self.uplinks = np.zeros(agents)
+        self.fleet, self.alone = Scoreboard(1, hypotheses), Scoreboard(agents, hypotheses)
+
+    def add(self, step: Step) -> None:
+        block = step.block
+        self.first_round = self.first_round or int(block.numbers[0])
+        self.policies[block.policy] += len(block.numbers)
+        self.replay_error = max(self.replay_error, replay_error(block, self._scenario))
+        self.messages.update(block.dropped, fused=int(block.spoke.sum()))
+        self.uplinks += block.spoke.sum(axis=0)
+        self.fleet.add(step.decisions[:, None], block.truth)
+        self.alone.add(decide(step.alone), block.truth)
+
+
+def analyze(view: View) -> Analysis:
+    return examine(view).analysis
+
+
+def examine(view: View) -> Examination:
+    scenario, provenance = view.log.scenario, view.log.provenance
+    fleet, hypotheses = Fleet.of(scenario, provenance.origin), len(scenario.hypotheses)
+    tally, independence = _Tally(scenario), Independence(scenario)
+    comparison, behaviour = Comparison(fleet, hypotheses), Behaviour(fleet, hypotheses)
+    impact_meter = ImpactMeter(fleet, hypotheses)
+    for step in steps(view.blocks(), scenario):
+        for meter in (tally, comparison, behaviour, independence, impact_meter):
+            meter.add(step)
+    rounds = tally.policies.total()
+    if not rounds and view.is_partial:
+        raise InputError(f"{view.log.folder}: no round of the run lies in that range")
+
+    if agents_without_theory(scenario):
+        measured = behaviour.participation(), behaviour.mean_evidence()
+        expectation = Expectation.measured(scenario, provenance.origin, *measured)
+    else:
+        expectation = Expectation.stated(scenario, provenance.origin)
+    verdict, explanation, findings = judge(expectation, comparison, behaviour, independence, rounds)
+    impacts = impact_meter.result(expectation)
+    estimates = np.array([impacts.measured, impacts.low, impacts.high, impacts.theory])
     columns = zip(
-        assumptions.participation().tolist(),
-        map(
-            Estimate,
-            *np.array([impacts.measured, impacts.low, impacts.high, impacts.theory]).tolist(),
-        ),
+        (tally.uplinks / (rounds or np.nan)).tolist(),
+        behaviour.informativeness(expectation),
+        map(Estimate, *estimates.tolist()),
         impacts.share.tolist(),
         impacts.flipped.tolist(),
         impacts.accuracy_change.tolist(),
-        alone_scores.accuracy().tolist(),
-        alone_scores.balanced_accuracy().tolist(),
+        tally.alone.accuracy().tolist(),
+        tally.alone.balanced_accuracy().tolist(),
         strict=True,
     )
-    return Analysis(
-        run=str(log.folder),
+    names = [agent.name for agent in scenario.agents]
+    pinned = {pin.agent for policy in tally.policies for pin in policy.pins}
+    analysis = Analysis(
+        run=str(view.log.folder),
         protocol=scenario.protocol,
-        origin=log.origin,
+        origin=provenance.origin,
+        counterfactual=provenance.counterfactual,
+        notes=list(provenance.notes),
         forgetting=scenario.forgetting,
+        first_round=tally.first_round,
         rounds=rounds,
-        replay_error=error,
+        replay_error=tally.replay_error,
         verdict=verdict,
         explanation=explanation,
         findings=findings,
-        pinned=[scenario.agents[agent].name for agent in sorted(pinned)],
-        log_ratio=comparison.log_ratio(),
-        growth=comparison.growth(),
-        impact=comparison.impact(),
-        accuracy=float(fleet_scores.accuracy()[0]),
-        balanced_accuracy=float(fleet_scores.balanced_accuracy()[0]),
-        messages=dict(messages),
-        ranking=[scenario.agents[k].name for k in impacts.ranking(log.origin)],
-        agents={
-            agent.name: AgentResult(*row)
-            for agent, row in zip(scenario.agents, columns, strict=True)
-        },
+        theory_basis=expectation.basis,
+        pinned=[names[agent] for agent in sorted(pinned)],
+        log_ratio=comparison.log_ratio(expectation),
+        growth=comparison.growth(expectation),
+        impact=comparison.impact(expectation),
+        accuracy=float(tally.fleet.accuracy()[0]),
+        balanced_accuracy=float(tally.fleet.balanced_accuracy()[0]),
+        messages=dict(tally.messages),
+        ranking=[names[k] for k in impacts.ranking(provenance.origin)],
+        agents={name: AgentResult(*row) for name, row in zip(names, columns, strict=True)},
     )
+    usual = max(tally.policies, key=tally.policies.__getitem__, default=Policy())
+    return Examination(analysis, expectation, impact_meter.state_rounds(), usual)
 
 
 def replay_error(block: Block, scenario: Scenario) -> float:
     """The largest difference between a logged fused belief and the one that its uplinks give."""
-    mask = PinMask.of(block.pins, *block.beliefs.shape[1:])
-    beliefs, heard = mask.apply(block.beliefs, block.spoke)
-    fused = pool(block.previous, beliefs, heard, scenario.weights, scenario.forgetting)
+    beliefs, heard = block.mask().apply(block.beliefs, block.spoke)
+    weights = block.policy.weights_or(scenario.weights)
+    fused = normalise(pool(block.previous, beliefs, heard, weights, scenario.forgetting))
     return float(np.abs(fused - block.fused).max())

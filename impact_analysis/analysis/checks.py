@@ -27,15 +27,13 @@ def failures(checks: Iterable[Check], level: float) -> list[Finding]:
     """
     checks = list(checks)
     count = sum(int(np.isfinite(check.p_values).sum()) for check in checks)
-    failed = [
-        (check.p_values[tuple(index)], check, index.tolist())
-        for check in checks
-        for index in np.argwhere(check.p_values < level / max(count, 1))
-    ]
+    failed = []
+    for check in checks:
+        indices = np.argwhere(check.p_values < level / max(count, 1))
+        p_values = check.p_values[tuple(indices.T)]
+        clearest = p_values.argsort(kind="stable")[: _MOST_FINDINGS**2]
+        failed += [(p_values[n], check.describe(*indices[n].tolist())) for n in clearest]
     findings: dict[tuple[str, str | None], Finding] = {}
-    for _, check, index in sorted(failed, key=lambda failure: failure[0]):
-        finding = check.describe(*index)
+    for _, finding in sorted(failed, key=lambda failure: failure[0]):
         findings.setdefault((finding.about, finding.agent), finding)
-        if len(findings) == _MOST_FINDINGS:
-            break
-    return list(findings.values())
+    return list(findings.values())[:_MOST_FINDINGS]

@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from fusion_core.arrays import Floats, Ints
+from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.errors import quote
-from fusion_core.rules import Pin, PinMask
-from fusion_core.runlog import Block
+from fusion_core.rules import PinMask
 from impact_analysis.analysis import intervals
 from impact_analysis.analysis.accuracy import states_in
 from impact_analysis.analysis.batches import Batches
 from impact_analysis.analysis.checks import Check
 from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.results import Estimate, Finding
-from impact_analysis.analysis.settling import PhaseClock, rounds_to_judge, settling_rounds
-from impact_analysis.theory.impact import against_baseline
-from impact_analysis.theory.prediction import impact_of
+from impact_analysis.analysis.settling import rounds_to_judge, settling_rounds
+from impact_analysis.analysis.steps import Step
+from impact_analysis.theory.fleet import Fleet
+from impact_analysis.theory.impact import Impact, against_baseline
 from impact_analysis.theory.regimes import Regime, average, under_intervention, wrong_weights
 
 _TRANSIENT = 1e-3  # what `settling_rounds` may leave of a change
@@ -51,29 +51,27 @@ class _Series:
 
 
 class _RegimeMeter:
-    """Follows the log-ratio under one state and set of pins, or its steps if it grows."""
+    """Follows the log-ratio under one state and policy, or its steps if it grows."""
 
-    def __init__(self, expectation: Expectation, regime: Regime) -> None:
-        self._expectation = expectation
-        self.state = regime.state
+    def __init__(self, fleet: Fleet, hypotheses: int, regime: Regime) -> None:
+        self.state, self.policy = regime
         self.rounds = 0
-        fleet = expectation.fleet
-        size = len(fleet.weights), len(expectation.scenario.hypotheses)
-        self._mask = PinMask.of(regime.pins, *size)
+        fleet, size = fleet.under(self.policy), (len(fleet.weights), hypotheses)
+        self._mask = PinMask.of(self.policy.pins, *size)
         self.grows = fleet.grows(self._mask)
-        self.series = _Series(1, size[1], fleet.time_constant(self._mask))
+        self.series = _Series(1, hypotheses, fleet.time_constant(self._mask))
         self.paired = self.series
         """For the impact. With forgetting, it has the replay without pins as a second column."""
-        if fleet.forgetting > 0 and regime.pins:
-            self.paired = _Series(2, size[1], fleet.time_constant(PinMask.of((), *size)))
+        if fleet.forgetting > 0 and self.policy.pins:
+            self.paired = _Series(2, hypotheses, fleet.time_constant(PinMask.of((), *size)))
 
-    def add(
-        self, fused: Floats, previous: Floats, unpinned: Floats, ages: Ints, spans: Floats
-    ) -> None:
+    def add(self, step: Step, rows: Bools) -> None:
+        fused, ages = step.block.fused[rows], step.regime_ages[rows]
         self.rounds += len(ages)
-        beliefs = np.stack([fused - previous if self.grows else fused, unpinned], axis=1)
+        followed = fused - step.block.previous[rows] if self.grows else fused
+        beliefs = np.stack([followed, step.replays[rows, -1]], axis=1)
         log_ratios = beliefs[..., self.state, None] - beliefs
-        jumps = spans + np.ptp(self._mask.beliefs)
+        jumps = step.spans[rows] + np.ptp(self._mask.beliefs)
         self.series.add(log_ratios[:, :1], ages, jumps)
         if self.paired is not self.series:
             self.paired.add(log_ratios, ages, jumps)
@@ -82,25 +80,35 @@ class _RegimeMeter:
         # Steps of a growing belief are not positively correlated.
         return self.series.replicates(correlated=not self.grows)[:, 0]
 
-    def theory(self) -> Floats:
-        fleet = self._expectation.fleet
-        if self._expectation.unmodelled:
-            return np.full(self._mask.beliefs.shape[1], np.nan)
-        d = self._expectation.informativeness(self.state).mean
+    def theory(self, expectation: Expectation) -> Floats:
+        fleet, d = (
+            expectation.fleet.under(self.policy),
+            expectation.informativeness(self.state).mean,
+        )
         if self.grows:
             return fleet.growth(d, self._mask)
         return fleet.log_ratio(d, self._mask, self.state)
 
-    def check(self) -> Check:
-        replicates, theory, rounds = self.replicates(), self.theory(), self.series.rounds
-        known = self._expectation.informativeness(self.state)
-        least = self._expectation.fleet.least_noise(known, self._mask) / math.sqrt(rounds)
-        tolerance = _TRANSIENT / (rounds if self.grows else 1)
+    def baseline(self, expectation: Expectation) -> Floats:
+        """The theory's log-ratio with the pins taken away."""
+        d = expectation.informativeness(self.state).mean
+        return expectation.fleet.under(self.policy).log_ratio(
+            d, PinMask.of((), *d.shape), self.state
+        )
+
+    def check(self, expectation: Expectation) -> Check:
+        replicates, theory, rounds = self.replicates(), self.theory(expectation), self.series.rounds
+        known = expectation.informativeness(self.state)
+        noise = expectation.fleet.under(self.policy).least_noise(known, self._mask)
         p_values = intervals.p_value(
-            replicates, theory, least, tolerance=tolerance, blur=known.blur(rounds)
+            replicates,
+            theory,
+            noise / math.sqrt(rounds),
+            tolerance=_TRANSIENT / (rounds if self.grows else 1),
+            blur=known.blur(rounds),
         )
         p_values[self.state] = np.nan
-        names = self._expectation.scenario.hypotheses
+        names = expectation.scenario.hypotheses
         what = "growth" if self.grows else "log-ratio"
 
         def describe(wrong: int) -> Finding:
@@ -115,30 +123,16 @@ class _RegimeMeter:
 
 
 class Comparison:
-    def __init__(self, expectation: Expectation) -> None:
-        self._expectation = expectation
+    def __init__(self, fleet: Fleet, hypotheses: int) -> None:
+        self._fleet, self._hypotheses = fleet, hypotheses
         self._meters: dict[Regime, _RegimeMeter] = {}
-        self._clock = PhaseClock()
-        self._pins: tuple[Pin, ...] = ()
-        self._span = 0.0
 
-    def add(self, block: Block, unpinned: Floats) -> None:
-        """`unpinned` is the replay of the block without its pins."""
-        if block.pins != self._pins:
-            self._pins = block.pins
-            self._clock.restart()
-        ages = self._clock.ages(block.truth)
-        # How far from uniform the belief was as each round's phase began.
-        start = np.arange(len(ages)) + 1 - ages
-        spans = np.where(start >= 0, np.ptp(block.previous, axis=1)[start.clip(0)], self._span)
-        self._span = spans[-1]
-        for state in states_in(block.truth):
-            regime, rows = Regime(state, block.pins), block.truth == state
+    def add(self, step: Step) -> None:
+        for state in states_in(step.block.truth):
+            regime = Regime(state, step.block.policy)
             if regime not in self._meters:
-                self._meters[regime] = _RegimeMeter(self._expectation, regime)
-            self._meters[regime].add(
-                block.fused[rows], block.previous[rows], unpinned[rows], ages[rows], spans[rows]
-            )
+                self._meters[regime] = _RegimeMeter(self._fleet, self._hypotheses, regime)
+            self._meters[regime].add(step, step.block.truth == state)
 
     @property
     def has_truth(self) -> bool:
@@ -153,53 +147,51 @@ class Comparison:
         quickest = min(meter.series.time_constant for meter in self._headline())
         return math.ceil(settling_rounds(quickest)), math.ceil(rounds_to_judge(quickest))
 
-    def checks(self) -> list[Check]:
-        return [meter.check() for meter in self._meters.values() if meter.series.long_enough]
+    def checks(self, expectation: Expectation) -> list[Check]:
+        return [m.check(expectation) for m in self._meters.values() if m.series.long_enough]
 
-    def log_ratio(self) -> dict[str, Estimate]:
-        steady = [meter for meter in self._headline() if not meter.grows]
-        return self._estimates(steady) or dict.fromkeys(self.growth(), Estimate(theory=math.inf))
+    def log_ratio(self, expectation: Expectation) -> dict[str, Estimate]:
+        steady = _estimates([meter for meter in self._headline() if not meter.grows], expectation)
+        return steady or dict.fromkeys(self.growth(expectation), Estimate(theory=math.inf))
 
-    def growth(self) -> dict[str, Estimate]:
-        return self._estimates([meter for meter in self._meters.values() if meter.grows])
+    def growth(self, expectation: Expectation) -> dict[str, Estimate]:
+        return _estimates([meter for meter in self._meters.values() if meter.grows], expectation)
 
-    def impact(self) -> Estimate:
-        pinned = [m for regime, m in self._meters.items() if regime.pins and not m.grows]
+    def impact(self, expectation: Expectation) -> Estimate:
+        pinned = [meter for meter in self._meters.values() if meter.policy.pins and not meter.grows]
         if not pinned:
             return Estimate(0.0, 0.0, 0.0, 0.0) if self._meters else Estimate()
         meters = _best_measured(pinned, [meter.paired for meter in pinned])
         states, shares = _states_and_shares(meters)
-        theory = math.nan
-        if not self._expectation.unmodelled:
-            d = {
-                meter.state: self._expectation.informativeness(meter.state).mean for meter in meters
-            }
-            steady = np.array([meter.theory() for meter in meters])[:, None]
-            theory = impact_of(self._expectation.fleet, steady, d, states, shares[:, None]).value[0]
+
+        def terms(pairs: Floats) -> tuple[Floats, Ints, Floats]:
+            baseline = pairs[..., 1:, :] if self._fleet.forgetting > 0 else None
+            return against_baseline(pairs[..., :1, :], baseline, states, shares[:, None])
+
+        expected = np.array([[m.theory(expectation), m.baseline(expectation)] for m in meters])
+        theory = float(Impact.of(*terms(expected)).value[0])
         if not all(meter.paired.rounds for meter in meters):
-            return Estimate(theory=float(theory))
+            return Estimate(theory=theory)
         replicates = np.stack([meter.paired.replicates() for meter in meters], axis=1)
-        baseline = replicates[:, :, 1:] if self._expectation.fleet.forgetting > 0 else None
-        impact, low, high = intervals.impact_interval(
-            *against_baseline(replicates[:, :, :1], baseline, states, shares[:, None])
-        )
-        return Estimate(*map(float, (impact.value[0], low[0], high[0], theory)))
+        impact, low, high = intervals.impact_interval(*terms(replicates))
+        return Estimate(float(impact.value[0]), float(low[0]), float(high[0]), theory)
 
     def _headline(self) -> list[_RegimeMeter]:
         return [self._meters[regime] for regime in under_intervention(self._meters)]
 
-    def _estimates(self, meters: list[_RegimeMeter]) -> dict[str, Estimate]:
-        if not meters:
-            return {}
-        names = self._expectation.scenario.hypotheses
-        ever_wrong = wrong_weights(*_states_and_shares(meters), len(names)).any(axis=0)
-        meters = _best_measured(meters, [meter.series for meter in meters])
-        weights = wrong_weights(*_states_and_shares(meters), len(names))
-        replicates = average(np.array([meter.replicates() for meter in meters]), weights)
-        theory = average(np.array([meter.theory() for meter in meters]), weights)
-        rows = [replicates[0], *intervals.bounds(replicates), theory]
-        table = np.where(weights.any(axis=0), rows, np.nan)
-        return {names[h]: Estimate(*table[:, h].tolist()) for h in np.flatnonzero(ever_wrong)}
+
+def _estimates(meters: list[_RegimeMeter], expectation: Expectation) -> dict[str, Estimate]:
+    if not meters:
+        return {}
+    names = expectation.scenario.hypotheses
+    ever_wrong = wrong_weights(*_states_and_shares(meters), len(names)).any(axis=0)
+    meters = _best_measured(meters, [meter.series for meter in meters])
+    weights = wrong_weights(*_states_and_shares(meters), len(names))
+    replicates = average(np.array([meter.replicates() for meter in meters]), weights)
+    theory = average(np.array([meter.theory(expectation) for meter in meters]), weights)
+    rows = [replicates[0], *intervals.bounds(replicates), theory]
+    table = np.where(weights.any(axis=0), rows, np.nan)
+    return {names[h]: Estimate(*table[:, h].tolist()) for h in np.flatnonzero(ever_wrong)}
 
 
 def _best_measured(meters: list[_RegimeMeter], series: list[_Series]) -> list[_RegimeMeter]:

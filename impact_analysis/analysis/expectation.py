@@ -1,25 +1,58 @@
 """What the theory expects of the run in a log."""
 
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from fusion_core.arrays import Floats
+from fusion_core.rules import Protocol
 from fusion_core.runlog import Origin
 from fusion_core.scenario import Scenario
+from impact_analysis.analysis.results import Basis
 from impact_analysis.theory.fleet import Fleet
-from impact_analysis.theory.informativeness import (
-    Informativeness,
-    agents_without_theory,
-    informativeness,
-)
+from impact_analysis.theory.informativeness import Informativeness, informativeness
 
 
+@dataclass(frozen=True)
 class Expectation:
-    def __init__(self, scenario: Scenario, origin: Origin) -> None:
-        self.scenario = scenario
-        self.fleet = Fleet.of(scenario, origin)
-        self.unmodelled = agents_without_theory(scenario)
-        self._origin = origin
-        self._by_state: dict[int, Informativeness] = {}
+    scenario: Scenario
+    origin: Origin
+    basis: Basis
+    fleet: Fleet
+    informativeness: Callable[[int], Informativeness]
+    """Takes the true state."""
 
-    def informativeness(self, state: int) -> Informativeness:
-        """Only for a scenario with no `unmodelled` agent."""
-        if state not in self._by_state:
-            self._by_state[state] = informativeness(self.scenario, state, self._origin)
-        return self._by_state[state]
+    @classmethod
+    def stated(cls, scenario: Scenario, origin: Origin) -> Self:
+        """From the scenario, which must say how informative every agent is."""
+        trained = origin != "emulated" and any(a.informativeness for a in scenario.agents)
+        by_state = cache(partial(informativeness, scenario, origin=origin))
+        basis: Basis = "training" if trained else "models"
+        return cls(scenario, origin, basis, Fleet.of(scenario, origin), by_state)
+
+    @classmethod
+    def measured(
+        cls, scenario: Scenario, origin: Origin, participation: Floats, means: Mapping[int, Floats]
+    ) -> Self:
+        """From the participation and the informativeness that the log itself shows."""
+        nothing = np.zeros((len(scenario.agents), len(scenario.hypotheses)))
+
+        def by_state(state: int) -> Informativeness:
+            return Informativeness(np.nan_to_num(means.get(state, nothing)), nothing, math.inf)
+
+        fleet = replace(Fleet.of(scenario, origin), participation=np.nan_to_num(participation))
+        return cls(scenario, origin, "measured", fleet, by_state)
+
+    def fleet_under(self, protocol: Protocol) -> Fleet:
+        """The same agents, had they followed another protocol."""
+        fleet = Fleet.of(msgspec.structs.replace(self.scenario, protocol=protocol), self.origin)
+        if self.basis == "measured" and (
+            protocol != "synchronous" or protocol == self.scenario.protocol
+        ):
+            return replace(fleet, participation=self.fleet.participation)
+        return fleet

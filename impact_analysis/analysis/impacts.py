@@ -15,13 +15,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats, Ints
-from fusion_core.rules import UNKNOWN, PinMask, decide
-from fusion_core.runlog import Block, Origin
+from fusion_core.rules import PinMask, Policy, decide
+from fusion_core.runlog import Origin
 from impact_analysis.analysis.accuracy import Scoreboard, states_in
 from impact_analysis.analysis.batches import Batches
 from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.intervals import impact_interval, widened
-from impact_analysis.analysis.settling import PhaseClock, rounds_to_judge, settling_rounds
+from impact_analysis.analysis.settling import rounds_to_judge, settling_rounds
+from impact_analysis.analysis.steps import Step
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import Impact, against_baseline
 from impact_analysis.theory.prediction import impact_of
@@ -49,53 +50,46 @@ class Impacts:
 class ImpactMeter:
     """Columns are the agents, and then the replay without a pin."""
 
-    def __init__(self, expectation: Expectation) -> None:
-        self._expectation = expectation
-        self._fleet = expectation.fleet
-        self._agents = agents = len(expectation.scenario.agents)
-        self._hypotheses = hypotheses = len(expectation.scenario.hypotheses)
-        self._settling = settling_rounds(self._time_constants(self._fleet))
-        self._clock = PhaseClock()
+    def __init__(self, fleet: Fleet, hypotheses: int) -> None:
+        self._fleet, self._hypotheses = fleet, hypotheses
+        self._agents = agents = len(fleet.weights)
+        self._settling: dict[Policy, Floats] = {}  # under each policy met, its pins set aside
         self._settled: dict[int, Batches] = defaultdict(lambda: Batches(agents + 1, hypotheses))
         self._second: dict[int, Batches] = defaultdict(lambda: Batches(agents + 1, hypotheses))
         self._uplinks = np.zeros(agents)
+        self._heard = np.zeros(agents)  # the same, each times its weight
         self._flips = np.zeros(agents)
         self._rounds = 0
         self._scores = Scoreboard(agents + 1, hypotheses)
 
-    def add(self, block: Block, evidence: Floats, replays: Floats) -> None:
-        decisions = decide(replays)
+    def add(self, step: Step) -> None:
+        block, policy = step.block, Policy((), step.block.policy.muted, step.block.policy.weights)
+        weights = policy.weights_or(self._fleet.weights)
+        if policy not in self._settling:
+            self._settling[policy] = settling_rounds(
+                self._time_constants(self._fleet.under(policy))
+            )
+        decisions = decide(step.replays)
         self._flips += (decisions[:, :-1] != decisions[:, -1:]).sum(axis=0)
         self._scores.add(decisions, block.truth)
         self._uplinks += block.spoke.sum(axis=0)
+        self._heard += block.spoke.sum(axis=0) * weights
         self._rounds += len(block.numbers)
 
-        # Where the truth is not known, the fleet's own decision stands in for it.
-        states = np.where(block.truth == UNKNOWN, decide(block.fused), block.truth)
-        settled = self._clock.ages(states)[:, None] > self._settling
-        second = self._second_choice(block, evidence, replays)
-        for state in states_in(states):
-            rows = states == state
-            for batches, beliefs, weights in [
-                (self._settled, replays * settled[..., None], settled),
-                *([(self._second, *second)] if second else []),
-            ]:
-                chosen = beliefs if rows.all() else beliefs[rows]
-                batches[state].add(chosen[..., state, None] - chosen, weights[rows])
-
-    def _second_choice(
-        self, block: Block, evidence: Floats, replays: Floats
-    ) -> tuple[Floats, Floats | Bools] | None:
+        settled = step.state_ages[:, None] > self._settling[policy]
+        _add(self._settled, step.states, step.replays * settled[..., None], settled)
         if self._fleet.forgetting > 0:
-            started = block.numbers[:, None] > self._settling
-            return replays * started[..., None], started
-        if self._fleet.symmetric:
-            return None
-        pushes = np.pad(evidence * self._fleet.weights[:, None], [(0, 0), (0, 1), (0, 0)])
-        leaks = np.pad(block.spoke * self._fleet.weights, [(0, 0), (0, 1)])
-        return pushes.sum(axis=1, keepdims=True) - pushes, leaks
+            started = block.numbers[:, None] > self._settling[policy]
+            _add(self._second, step.states, step.replays * started[..., None], started)
+        elif not self._fleet.symmetric:
+            pushes = np.pad(step.evidence * weights[:, None], [(0, 0), (0, 1), (0, 0)])
+            leaks = np.pad(block.spoke * weights, [(0, 0), (0, 1)])
+            _add(self._second, step.states, np.einsum("nkh->nh", pushes)[:, None] - pushes, leaks)
 
-    def result(self) -> Impacts:
+    def state_rounds(self) -> dict[int, int]:
+        return {state: batches.rounds for state, batches in sorted(self._settled.items())}
+
+    def result(self, expectation: Expectation) -> Impacts:
         accuracy = self._scores.accuracy()
         change = accuracy[:-1] - accuracy[-1]
         flipped = self._flips / (self._rounds or np.nan)
@@ -116,7 +110,7 @@ class ImpactMeter:
             *against_baseline(replicates[:, :, :-1], baseline, states, shares)
         )
         # Pinning an agent that was never heard changes nothing.
-        unheard = self._uplinks * self._fleet.weights == 0
+        unheard = self._heard == 0
         impact = Impact(np.where(unheard, -np.inf, impact.log_size), impact.sign * ~unheard)
         measured, low, high = (
             np.where(unheard, 0.0, np.where(measurable, values, np.nan))
@@ -126,7 +120,7 @@ class ImpactMeter:
             measured=measured,
             low=low,
             high=high,
-            theory=self._theory(states, shares),
+            theory=self._theory(expectation, states, shares),
             share=impact.shares() if (measurable | unheard).all() else measured * np.nan,
             flipped=flipped,
             accuracy_change=change,
@@ -134,7 +128,8 @@ class ImpactMeter:
 
     def _log_ratios(self, states: Ints) -> tuple[Floats, Bools]:
         """Replicates (1 + batches, states, columns, hypotheses), and which are fit to use."""
-        as_run = replace(self._fleet, participation=self._uplinks / self._rounds)
+        weights = self._heard / np.maximum(self._uplinks, 1)
+        as_run = replace(self._fleet, weights=weights, participation=self._uplinks / self._rounds)
         time_constants = self._time_constants(as_run)
         replicates, usable = _gather(self._settled, states, time_constants)
         rough = np.isfinite(replicates[0, ..., 0])
@@ -144,7 +139,7 @@ class ImpactMeter:
             else:
                 second = np.stack([self._second[state].replicates() for state in states], axis=1)
                 leaked = np.array([self._second[state].weight for state in states])
-                least = _LEAST_UPLINKS * np.append(self._fleet.weights, 1.0)
+                least = _LEAST_UPLINKS * np.append(weights, 1.0)
                 fit = (leaked >= least) & np.isfinite(second[1, ..., 0])
             # An average over fewer states would answer another question, so coverage decides.
             rounds = np.array([self._settled[state].rounds for state in states])
@@ -163,12 +158,23 @@ class ImpactMeter:
             return np.full(self._agents + 1, unpinned)
         return np.append(fleet.time_constant_with_each_pinned(), unpinned)
 
-    def _theory(self, states: Ints, shares: Floats) -> Floats:
-        if self._expectation.unmodelled:
+    def _theory(self, expectation: Expectation, states: Ints, shares: Floats) -> Floats:
+        """There is no one figure for a run whose weights or muted agents change."""
+        if len(self._settling) > 1:
             return np.full(self._agents, np.nan)
-        d = {state: self._expectation.informativeness(state).mean for state in states.tolist()}
-        each = np.array([self._fleet.log_ratio_with_each_pinned(d[s], "silent") for s in d])
-        return impact_of(self._fleet, each, d, states, shares).value
+        fleet = expectation.fleet.under(*self._settling)
+        d = {state: expectation.informativeness(state).mean for state in states.tolist()}
+        each = np.array([fleet.log_ratio_with_each_pinned(d[state], "silent") for state in d])
+        return impact_of(fleet, each, d, states, shares * fleet.audible("silent")).value
+
+
+def _add(
+    by_state: dict[int, Batches], states: Ints, beliefs: Floats, weights: Floats | Bools
+) -> None:
+    for state in states_in(states):
+        rows = states == state
+        chosen = beliefs if rows.all() else beliefs[rows]
+        by_state[state].add(chosen[..., state, None] - chosen, weights[rows])
 
 
 def _gather(

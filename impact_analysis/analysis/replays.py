@@ -34,27 +34,27 @@ class PinnedReplays:
     def advance(self, block: Block, evidence: Floats) -> Floats:
         """Log-beliefs (rounds, agents + 1, hypotheses), up to a constant; the last has no pin."""
         rounds, agents, hypotheses = evidence.shape
-        gaps = (block.numbers[:, None] - block.anchors) * block.spoke
+        gaps, weights = block.gaps, block.policy.weights_or(self._weights)
         length = rounds if gaps.max() <= _WIDEST_BAND else _WIDEST_BAND
         beliefs = np.zeros((hypotheses, agents + 1, rounds))
         for start in range(0, rounds, length):
             chunk = slice(start, start + length)
-            solved = self._solve(block.numbers[chunk], gaps[chunk], evidence[chunk])
+            solved = self._solve(block.numbers[chunk], gaps[chunk], evidence[chunk], weights)
             self._keep(block.numbers[chunk], block.spoke[chunk], solved)
             beliefs[1:, :, chunk] = solved
         return beliefs.T
 
-    def _solve(self, numbers: Ints, gaps: Ints, evidence: Floats) -> Floats:
+    def _solve(self, numbers: Ints, gaps: Ints, evidence: Floats, weights: Floats) -> Floats:
         rounds, agents = gaps.shape
-        pushes = (evidence[..., 1:] * self._weights[:, None]).T
+        pushes = (evidence[..., 1:] * weights[:, None]).T
         drive = np.repeat(pushes.sum(axis=1, keepdims=True), agents + 1, axis=1)
         drive[:, :agents] -= pushes
 
         # One term for each uplink, then one a round for the absent, which belongs to no agent.
         row, agent = gaps.nonzero()
         gap = gaps[row, agent]
-        gain = self._weights[agent] * self._beta**gap
-        absent = self._beta * ((gaps == 0) @ self._weights)
+        gain = weights[agent] * self._beta**gap
+        absent = self._beta * ((gaps == 0) @ weights)
         row, gain = np.concatenate([row, np.arange(rounds)]), np.concatenate([gain, absent])
         gap = np.concatenate([gap, np.ones(rounds, np.int64)])
         agent = np.concatenate([agent, np.full(rounds, -1)])

@@ -10,6 +10,10 @@ from fusion_core.runlog import Origin
 
 Verdict = Literal["agrees", "disagrees", "inconclusive", "no-theory"]
 
+Basis = Literal["models", "training", "measured"]
+"""Where the theory's informativeness comes from: the scenario's models, its training rows, or, for
+want of either, this very log, which then also gives the participation."""
+
 
 class Estimate(msgspec.Struct, frozen=True):
     """A measured value with its 95% interval, beside the theory's."""
@@ -21,7 +25,7 @@ class Estimate(msgspec.Struct, frozen=True):
 
 
 class Finding(msgspec.Struct, frozen=True):
-    """A way in which the log departs from the theory by more than chance."""
+    """A way in which the log departs from the theory or its assumptions by more than chance."""
 
     about: str
     agent: str | None
@@ -30,6 +34,8 @@ class Finding(msgspec.Struct, frozen=True):
 
 class AgentResult(msgspec.Struct, frozen=True):
     participation: float
+    informativeness: dict[str, Estimate]
+    """The mean evidence of one observation against each wrong hypothesis, in nats."""
     impact: Estimate
     """Of pinning this agent alone to the uniform belief, the run's own pins set aside."""
     share: float
@@ -45,12 +51,16 @@ class Analysis(msgspec.Struct, frozen=True):
     run: str
     protocol: Protocol
     origin: Origin
+    counterfactual: bool
+    notes: list[str]
     forgetting: float
+    first_round: int
     rounds: int
     replay_error: float
     verdict: Verdict
     explanation: str
     findings: list[Finding]
+    theory_basis: Basis
     pinned: list[str]
     log_ratio: dict[str, Estimate]
     """log μ(truth)/μ(θ) at steady state, for each wrong hypothesis θ, under the run's pins."""

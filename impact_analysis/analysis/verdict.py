@@ -1,52 +1,76 @@
 """Whether the run bears the theory out, in a word and in a sentence."""
 
 from fusion_core.errors import listing
-from impact_analysis.analysis.assumptions import Assumptions
+from impact_analysis.analysis.behaviour import Behaviour
 from impact_analysis.analysis.checks import failures
 from impact_analysis.analysis.comparison import Comparison
 from impact_analysis.analysis.expectation import Expectation
+from impact_analysis.analysis.independence import Independence
 from impact_analysis.analysis.results import Estimate, Finding, Verdict
+from impact_analysis.theory.informativeness import agents_without_theory
 
 _LEVEL = 0.01  # half for the fused belief, and half for the assumptions behind it
 
 
 def judge(
-    expectation: Expectation, comparison: Comparison, assumptions: Assumptions, rounds: int
+    expectation: Expectation,
+    comparison: Comparison,
+    behaviour: Behaviour,
+    independence: Independence,
+    rounds: int,
 ) -> tuple[Verdict, str, list[Finding]]:
+    """Dependence is named wherever it is found, but need not move the mean, so it never decides."""
+    dependence = failures(independence.checks(), _LEVEL)
     if rounds == 0:
         return "inconclusive", "The log holds no round yet.", []
-    if expectation.unmodelled:
-        names = listing(expectation.unmodelled, most=3)
-        return "no-theory", f"The scenario does not say how informative {names} should be.", []
+    if expectation.basis == "measured":
+        names = listing(agents_without_theory(expectation.scenario), most=3)
+        explanation = (
+            f"Nothing says how informative {names} should be, so the figures under theory are the "
+            "closed form at the measured informativeness and participation."
+        )
+        return "no-theory", explanation, dependence
     if not comparison.has_truth:
-        return "no-theory", "The run has no truth to hold the beliefs against.", []
+        return "no-theory", "The run has no truth to hold the beliefs against.", dependence
 
-    findings = failures(comparison.checks(), _LEVEL / 2)
-    findings += failures(assumptions.checks(), _LEVEL / 2)
+    findings = failures(comparison.checks(expectation), _LEVEL / 2)
+    findings += failures(behaviour.checks(expectation), _LEVEL / 2)
     if findings:
-        return "disagrees", "The run departs from the theory by more than chance.", findings
+        explanation = "The run departs from the theory by more than chance."
+        return "disagrees", explanation, findings + dependence
+    return (*_without_disagreement(expectation, comparison, rounds), dependence)
+
+
+def _without_disagreement(
+    expectation: Expectation, comparison: Comparison, rounds: int
+) -> tuple[Verdict, str]:
     if not comparison.long_enough:
         settle, measure = comparison.rounds_needed()
-        explanation = (
-            f"The run is too short to judge. The belief takes about {settle:,} rounds to settle "
-            f"after the start or a change, and a verdict needs {measure:,} more."
+        cause = "The run is too short to judge."
+        if rounds > 4 * (settle + measure):
+            cause = "No state lasts long enough to judge."
+        return "inconclusive", (
+            f"{cause} After the start or a change, the belief settles by about round {settle:,}, "
+            f"and a verdict needs {measure:,} settled rounds."
         )
-        return "inconclusive", explanation, []
-    estimates = [*comparison.log_ratio().values(), *comparison.growth().values()]
+    estimates = [
+        *comparison.log_ratio(expectation).values(),
+        *comparison.growth(expectation).values(),
+    ]
     if any(_in_doubt(estimate) for estimate in estimates):
         explanation = (
             "The run is well off the theory, but so unsteady that chance could explain it. "
             "A longer run would tell."
         )
-        return "inconclusive", explanation, []
+        return "inconclusive", explanation
     explanation = "The run matches the theory: no difference is larger than chance explains."
     if any(e.theory < e.low or e.theory > e.high for e in estimates):
         explanation += " A 95% interval misses the theory here, as one in twenty will."
-    return "agrees", explanation, []
+    return "agrees", explanation
 
 
 def _in_doubt(estimate: Estimate) -> bool:
-    """Off by over a fifth, and well outside the interval: no proof, but no agreement either."""
+    """Off by over a quarter, and by half a nat or well past the interval: that is no agreement."""
     difference = abs(estimate.measured - estimate.theory)
-    far = difference > max(0.2 * abs(estimate.theory), 0.01)
-    return far and difference > 1.5 * (estimate.high - estimate.measured)
+    past_interval = difference > max(1.5 * (estimate.high - estimate.measured), 0.01)
+    return difference > abs(estimate.theory) / 4 and (difference > 0.5 or past_interval)

@@ -46,7 +46,7 @@ def _gaussian(observations: Floats, states: Ints, hypotheses: int) -> Gaussian:
     for column in observations.T:
         values = column[~np.isnan(column)]
         mean, std = np.full(hypotheses, values[0] if len(values) else 0.0), np.ones(hypotheses)
-        if len(values) and np.ptp(values) > 0:
+        if len(values) and np.ptp(values) > 1e-100:
             count, mean, variance = _moments(column, states, hypotheses)
             variance = np.where(count > 1, variance, values.var())
             std = np.sqrt(np.maximum(variance, _VARIANCE_FLOOR * values.var()))

@@ -13,8 +13,8 @@ from fusion_core.errors import InputError, located, quote
 from fusion_core.rules import UNKNOWN
 from fusion_core.scenario.names import Names, check_distinct, check_topic_name
 from fusion_core.scenario.reader import resolve
-from fusion_core.scenario.schema import keyword
-from fusion_core.tables import RowRange
+from fusion_core.scenario.schema import ScenarioKeys, keyword, read_key
+from fusion_core.spans import Span
 from impact_analysis.fit.estimators import estimate, significant
 from impact_analysis.fit.selection import select
 from impact_analysis.fit.training import Sensor, read_training
@@ -28,6 +28,7 @@ class Fit:
     """With the keys of a scenario file. `run` and `theory` take it as it is."""
     accuracy: float
     """Of decisions on held-out training rows."""
+    balanced_accuracy: float
 
 
 def fit(
@@ -35,11 +36,12 @@ def fit(
     label: str,
     agents: Mapping[str, Sequence[str]],
     models: Mapping[str, str],
-    rows: RowRange,
+    rows: Span,
+    forgetting: float | None,
 ) -> Fit:
     """`agents` gives each agent's columns or patterns, and `models` any kind but Gaussian."""
     training = read_training(path, label, agents, _kinds(list(agents), models), rows)
-    chosen = select(training)
+    chosen = select(training, read_key("forgetting", forgetting, ScenarioKeys))
     hypotheses = len(training.hypotheses)
     weights = significant(chosen.weights * len(agents), digits=3)
     scenario = {
@@ -54,7 +56,7 @@ def fit(
     }
     with located(path):
         resolve(scenario)
-    return Fit(scenario, chosen.accuracy)
+    return Fit(scenario, chosen.accuracy, chosen.balanced_accuracy)
 
 
 def _kinds(agents: list[str], models: Mapping[str, str]) -> dict[str, str]:

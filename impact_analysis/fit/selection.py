@@ -5,6 +5,7 @@ state's rows are cut into five consecutive folds, and each fold's evidence comes
 did not see it. A recording has few independent stretches, and the best score among many settings
 is mostly luck. So the defaults, equal weights and forgetting 0.2, give way only to a setting that
 beats them consistently: by a one-sided paired t-test at 5% over ten stretches of time.
+The score is balanced accuracy, so that a setting gains nothing by always naming the usual state.
 """
 
 from dataclasses import dataclass
@@ -33,31 +34,41 @@ class Selection:
     weights: Floats
     accuracy: float
     """Of the held-out decisions under this setting."""
+    balanced_accuracy: float
 
 
-def select(training: Training) -> Selection:
+def select(training: Training, forgetting: float | None) -> Selection:
+    """A given `forgetting` is kept."""
     evidence = _held_out_evidence(training)
     labelled = np.flatnonzero(training.states != UNKNOWN)
     states = training.states[labelled]
     weights = np.full(evidence.shape[1], 1 / evidence.shape[1])
 
     pooled = weights @ evidence
-    right = {d: decide(accumulate(pooled, d)[labelled]) == states for d in _FORGETTINGS}
-    default = right[DEFAULT_FORGETTING]
-    better = [d for d in _FORGETTINGS if _consistently_better(right[d], default)]
-    forgetting = max(better, key=lambda d: right[d].mean(), default=DEFAULT_FORGETTING)
-    accuracy = right[forgetting].mean()
+    candidates = _FORGETTINGS if forgetting is None else (forgetting,)
+    by_forgetting = {d: decide(accumulate(pooled, d)[labelled]) == states for d in candidates}
+    if forgetting is None:
+        usual, worth = by_forgetting[DEFAULT_FORGETTING], _worth(states)
+        better = [d for d in candidates if _consistently_better(by_forgetting[d], usual, states)]
+        forgetting = max(better, key=lambda d: by_forgetting[d] @ worth, default=DEFAULT_FORGETTING)
+    right = by_forgetting[forgetting]
 
     step = -(-len(labelled) * evidence[0].size // _MOST_ENTRIES)
-    beliefs, states = accumulate(evidence, forgetting)[labelled[::step]], states[::step]
-    if len(weights) > 1 and len(states) >= _STRETCHES:
-        weighted = np.zeros(len(states), bool)
-        for fold in np.array_split(np.arange(len(states)), _FOLDS):
-            trial = _best_weights(np.delete(beliefs, fold, axis=0), np.delete(states, fold))
-            weighted[fold] = decide(trial @ beliefs[fold]) == states[fold]
-        if _consistently_better(weighted, right[forgetting][::step]):
-            weights, accuracy = _best_weights(beliefs, states), weighted.mean()
-    return Selection(forgetting, weights, float(accuracy))
+    beliefs, sampled = accumulate(evidence, forgetting)[labelled[::step]], states[::step]
+    if len(weights) > 1 and len(sampled) >= _STRETCHES:
+        weighted = np.zeros(len(sampled), bool)
+        for fold in np.array_split(np.arange(len(sampled)), _FOLDS):
+            trial = _best_weights(np.delete(beliefs, fold, axis=0), np.delete(sampled, fold))
+            weighted[fold] = decide(trial @ beliefs[fold]) == sampled[fold]
+        if _consistently_better(weighted, right[::step], sampled):
+            weights, right, states = _best_weights(beliefs, sampled), weighted, sampled
+    return Selection(forgetting, weights, float(right.mean()), float(right @ _worth(states)))
+
+
+def _worth(states: Ints) -> Floats:
+    """Each row's part in the balanced accuracy."""
+    counts = np.bincount(states)
+    return np.asarray(1 / (counts[states] * np.count_nonzero(counts)))
 
 
 def _held_out_evidence(training: Training) -> Floats:
@@ -78,10 +89,12 @@ def _held_out_evidence(training: Training) -> Floats:
     return evidence
 
 
-def _consistently_better(right: Bools, rival: Bools) -> bool:
+def _consistently_better(right: Bools, rival: Bools, states: Ints) -> bool:
     if len(right) < _STRETCHES:
         return False
-    gains = np.array([part.mean() for part in np.array_split(right * 1.0 - rival, _STRETCHES)])
+    gains = np.array(
+        [part.sum() for part in np.array_split((right * 1.0 - rival) * _worth(states), _STRETCHES)]
+    )
     error = gains.std(ddof=1) / np.sqrt(_STRETCHES)
     return bool(gains.mean() > stdtrit(_STRETCHES - 1, 0.95) * error)
 
@@ -91,7 +104,7 @@ def _best_weights(beliefs: Floats, states: Ints) -> Floats:
 
     The problem is convex. Their sum is left free in the search, since it changes no decision.
     """
-    rows = np.arange(len(states))
+    rows, worth = np.arange(len(states)), _worth(states)
     scale = np.maximum(np.ptp(beliefs, axis=2).mean(axis=0), 1e-9)
     scaled = beliefs / scale[:, None]
 
@@ -99,8 +112,8 @@ def _best_weights(beliefs: Floats, states: Ints) -> Floats:
         fused = normalise(weights @ scaled)
         surprise = np.exp(fused)
         surprise[rows, states] -= 1
-        gradient = np.einsum("nh,nkh->k", surprise, scaled) / len(rows)
-        return -float(fused[rows, states].mean()), gradient
+        gradient = np.einsum("nh,nkh->k", surprise * worth[:, None], scaled)
+        return -float(fused[rows, states] @ worth), gradient
 
     agents = beliefs.shape[1]
     start = np.full(agents, 1 / agents)

@@ -15,11 +15,13 @@ from fusion_core.models import Categorical, Gaussian, Model, Poisson, Scores
 from fusion_core.rules import UNKNOWN
 from fusion_core.scenario.names import fold
 from fusion_core.scenario.schema import MAX_HYPOTHESES
-from fusion_core.tables.numbers import EMPTY
+from fusion_core.spans import Span
 
 logger = logging.getLogger("fleetfuse")
 
 _MAX_CATEGORIES = 1000
+_STRAY_RANGES = 20
+_LARGEST_READING = 1e100
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def read_training(
     label: str,
     patterns: Mapping[str, Sequence[str]],
     kinds: Mapping[str, str],
-    rows: tables.RowRange,
+    rows: Span,
 ) -> Training:
     expected = [label, *(pattern for each in patterns.values() for pattern in each)]
     with tables.open_table(path, expected) as table:
@@ -57,7 +59,7 @@ def read_training(
         texts = [c for name in chosen if kinds[name] == "categorical" for c in chosen[name]]
         columns = tables.read_columns(table, rows, numbers=numbers, texts=[label, *texts])
 
-        hypotheses = _distinct(columns, label, most=MAX_HYPOTHESES)
+        hypotheses = tables.distinct(columns, label, most=MAX_HYPOTHESES)
         states = tables.labels(columns, label, hypotheses)
         _check_labels(columns, label, hypotheses, states)
         sensors = []
@@ -82,28 +84,6 @@ def _choose_columns(
     return found
 
 
-def _distinct(columns: tables.Columns, column: str, *, most: int) -> list[str]:
-    """The values of a text column, each in its commonest spelling, in a natural order."""
-    text = columns.texts[column]
-    spelt: dict[str, str] = {}
-    for index in np.argsort(-np.bincount(text.indices), kind="stable"):
-        spelling = text.spellings[index].strip()
-        key = fold(spelling)
-        if key not in EMPTY:
-            spelt.setdefault(key, key if re.fullmatch(r"-?\d+", key) else spelling)
-    if not 2 <= len(spelt) <= most:
-        values = f" ({listing(spelt.values(), most=3)})" if spelt else ""
-        raise InputError(
-            f"column {quote(column)} must hold 2 to {most:,} different values in the training "
-            f"rows, but it holds {len(spelt):,}{values}"
-        )
-
-    def natural(key: str) -> list[str]:
-        return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", key)]
-
-    return [spelt[key] for key in sorted(spelt, key=natural)]
-
-
 def _check_labels(columns: tables.Columns, label: str, hypotheses: list[str], states: Ints) -> None:
     for state, count in enumerate(np.bincount(states[states != UNKNOWN])):
         if count == 1:
@@ -112,6 +92,11 @@ def _check_labels(columns: tables.Columns, label: str, hypotheses: list[str], st
                 f"{place}: this is the only row labelled {quote(hypotheses[state])}, and a model "
                 "needs two; correct the label, or leave the row out"
             )
+    if np.count_nonzero(np.diff(states[states != UNKNOWN])) == len(hypotheses) - 1:
+        logger.warning(
+            "each label is one unbroken stretch, and rows are taken to be in order of time; "
+            "if the file is sorted by label instead, pass --forgetting 1"
+        )
 
 
 def _sensor(
@@ -124,7 +109,9 @@ def _sensor(
 ) -> Sensor:
     template: Model
     if kind == "categorical":
-        template = Categorical((), tuple(_distinct(columns, names[0], most=_MAX_CATEGORIES)))
+        template = Categorical(
+            (), tuple(tables.distinct(columns, names[0], least=1, most=_MAX_CATEGORIES))
+        )
     elif kind == "poisson":
         template = Poisson(())
     elif kind == "gaussian":
@@ -133,12 +120,39 @@ def _sensor(
         template = Scores(input="logits" if kind == "logits" else "probabilities")
         names = _by_hypothesis(names, hypotheses)
     observations = tables.observations(columns, names, template)
+    if kind == "gaussian":
+        for column, values in zip(names, observations.T, strict=True):
+            _blank_strays(columns, column, values, states)
     empty = np.isnan(observations[states != UNKNOWN]).all(axis=0)
     if empty.all():
         raise InputError(f"{listing(names)} has no value in any labelled training row")
     for column in np.array(names)[empty]:
         logger.warning("column %s is empty in the training rows, so it says nothing", quote(column))
     return Sensor(name, names, template, observations)
+
+
+def _blank_strays(columns: tables.Columns, column: str, values: Floats, states: Ints) -> None:
+    """Empty the cells, such as a -999 for "no reading", that alone would decide a variance.
+
+    A stray lies far outside its column's usual range, and as far from the rest of its own state.
+    """
+    present = ~np.isnan(values)
+    if not present.any():
+        return
+    low, high = np.quantile(
+        values[present].clip(-_LARGEST_READING, _LARGEST_READING), [0.05, 0.95], method="nearest"
+    )
+    reach = _STRAY_RANGES * (high - low) or _LARGEST_READING
+    strays = np.abs(values) > _LARGEST_READING
+    for state in np.unique(states[(values < low - reach) | (values > high + reach)]):
+        own = present & (states == state) & ~strays
+        if own.any():
+            strays |= own & (np.abs(values - np.median(values[own])) > reach)
+    if strays.any():
+        row = int(strays.argmax())
+        notice = "%s: %g is far outside the column's range; not learning from it (%d such cells)"
+        logger.warning(notice, columns.place(column, row), values[row], strays.sum())
+        values[strays] = np.nan
 
 
 def _by_hypothesis(names: list[str], hypotheses: list[str]) -> list[str]:
@@ -148,6 +162,9 @@ def _by_hypothesis(names: list[str], hypotheses: list[str]) -> list[str]:
         endings = [h for h in hypotheses if re.search(rf"{re.escape(fold(h))}\W*$", fold(name))]
         if endings:
             ordered[max(endings, key=len)] = name
+    if not ordered and len(names) == len(hypotheses):
+        logger.warning("taking %s as the scores of %s", listing(names), listing(hypotheses))
+        return names
     if not len(names) == len(ordered) == len(hypotheses):
         raise InputError(
             f"scores need one column for each of {listing(hypotheses)}, with a name that ends in "

@@ -14,14 +14,14 @@ becomes 1, which gives Theorem 2 as printed. Where the denominator is 0 nothing 
 grows by Σ π w d / (1 + Σ lag) a round.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats
-from fusion_core.rules import Idle, PinMask
+from fusion_core.rules import Idle, PinMask, Policy
 from fusion_core.runlog import Origin
 from fusion_core.scenario import Scenario
 from impact_analysis.theory.informativeness import Informativeness
@@ -41,11 +41,17 @@ class Fleet:
     @classmethod
     def of(cls, scenario: Scenario, origin: Origin) -> Self:
         willing = np.array([scenario.participation(agent) for agent in scenario.agents])
-        able = np.array([a.availability if origin == "recorded" else 1.0 for a in scenario.agents])
+        able = np.array([1.0 if origin == "emulated" else a.availability for a in scenario.agents])
         speaks = willing * able
         listening = _ratio(able - speaks, 1 - speaks, otherwise=1.0)
         symmetric = scenario.protocol == "symmetric"
         return cls(scenario.weights, speaks, listening, scenario.forgetting, symmetric)
+
+    def under(self, policy: Policy) -> Self:
+        """With the policy's weights and without its muted agents. Pins are given separately."""
+        participation = self.participation.copy()
+        participation[list(policy.muted)] = 0
+        return replace(self, weights=policy.weights_or(self.weights), participation=participation)
 
     @cached_property
     def _gain(self) -> Floats:
@@ -83,6 +89,10 @@ class Fleet:
         """E λ∞, (agents, hypotheses), with one agent at a time pinned to the uniform belief."""
         drives = self._gain[:, None] * self.per_round(informativeness)
         return _limit(drives.sum(axis=0) - drives, self._restraint(*self._each(idle))[:, None])
+
+    def audible(self, idle: Idle) -> Bools:
+        """The agents on which a pin would ever be heard."""
+        return self._each(idle)[0] > 0
 
     def time_constant(self, pins: PinMask) -> float:
         """In how many rounds a disturbance of λ, or of its growth, fades by a factor of e."""

@@ -57,4 +57,4 @@ def against_baseline(
 
 def jain_index(shares: Floats) -> float:
     """1 when all have the same impact, and 1/agents when one has all of it."""
-    return float(np.abs(shares).sum() ** 2 / (len(shares) * (shares**2).sum()))
+    return float(np.abs(shares).sum() ** 2 / (len(shares) * (shares**2).sum() or np.nan))

@@ -52,7 +52,7 @@ def _of_agent(
     scenario: Scenario, agent: Agent, state: int, origin: Origin
 ) -> tuple[Floats, Floats, float]:
     model = agent.model
-    if agent.informativeness is not None and origin == "recorded":
+    if agent.informativeness is not None and origin != "emulated":
         mean = np.array(agent.informativeness[state])
         rows = scenario.training_rows[state] if scenario.training_rows else math.inf
         return mean, np.zeros_like(mean), rows
@@ -60,6 +60,6 @@ def _of_agent(
     if model.cap is None:
         return model.divergence(state), model.variance(state), math.inf
     # Capped evidence has no closed form.
-    evidence = model.evidence(model.sample(np.random.default_rng(0), np.full(_DRAWS, state)))
+    evidence = model.evidence(model.sample(np.random.default_rng(0), state, _DRAWS))
     ratios = evidence[:, state, None] - evidence
     return ratios.mean(axis=0), ratios.var(axis=0), _DRAWS

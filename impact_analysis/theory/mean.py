@@ -12,35 +12,72 @@ With a_k the mean of agent k's prior:
 The recursion runs on log-beliefs up to a constant, which a change of truth leaves meaningful.
 """
 
+import math
+
 import numpy as np
 
 from fusion_core.arrays import Floats
+from fusion_core.errors import InputError
 from fusion_core.rules import PinMask
+from fusion_core.runlog import Origin
 from fusion_core.scenario import Scenario
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.informativeness import informativeness
 
+_MAX_ENTRIES = 20_000_000  # rounds × hypotheses
 
-def mean_log_ratios(scenario: Scenario) -> Floats:
+
+class MeanPath:
+    def __init__(self, hypotheses: int) -> None:
+        self._fused: Floats = np.zeros(hypotheses)
+        self._priors = self._fused
+
+    def advance(self, rounds: int, fleet: Fleet, pins: PinMask, d: Floats, state: int) -> Floats:
+        """E log μ(truth)/μ(θ) for so many more rounds, (rounds, hypotheses)."""
+        path = np.empty((rounds, len(self._fused)))
+        settling = math.inf
+        if rounds > 100:
+            free = PinMask.of((), *d.shape)  # a pinned agent's own prior must settle too
+            settling = 2 + 40 * max(fleet.time_constant(pins), fleet.time_constant(free))
+        for done in range(1, rounds + 1):
+            fused, priors = self._fused, self._priors
+            self._step(fleet, pins, -d)
+            path[done - 1] = self._fused
+            if done > settling:
+                # The transient is gone to the last digit: from here on, each step is the same.
+                ahead = np.arange(1, rounds - done + 1)[:, None] * fleet.grows(pins)
+                path[done:] = self._fused + ahead * (self._fused - fused)
+                if fleet.forgetting == 0:
+                    self._priors = self._priors + (rounds - done) * (self._priors - priors)
+                self._fused = path[-1].copy()
+                break
+        return path[:, state, None] - path
+
+    def _step(self, fleet: Fleet, pins: PinMask, evidence: Floats) -> None:
+        beta, p = 1 - fleet.forgetting, fleet.participation[:, None]
+        carried, faded = beta * self._priors, beta * self._fused
+        speaking = np.where(pins.pinned[:, None], pins.beliefs, carried + evidence) - faded
+        silent = pins.always_heard[:, None] * -faded
+        self._fused = self._priors = faded + fleet.weights @ (p * speaking + (1 - p) * silent)
+        if fleet.symmetric:
+            answered = self._fused + fleet.weights[:, None] * (1 - p) * (speaking - silent)
+            self._priors = p * answered + (1 - p) * (carried + fleet.listening[:, None] * evidence)
+
+
+def check_path_size(scenario: Scenario) -> None:
+    if scenario.rounds > (most := _MAX_ENTRIES // len(scenario.hypotheses)):
+        raise InputError(f"rounds is above the limit of {most:,} for a mean at every round")
+
+
+def mean_log_ratios(scenario: Scenario, origin: Origin = "recorded") -> Floats:
     """E log μ(truth)/μ(θ), (rounds, hypotheses), for a scenario that has a truth."""
-    fleet = Fleet.of(scenario, "recorded")
-    size = len(scenario.agents), len(scenario.hypotheses)
-    beta, p, weights = 1 - fleet.forgetting, fleet.participation[:, None], fleet.weights
-    fused: Floats = np.zeros(size[1])
-    priors = fused
-    means = np.empty((scenario.rounds, size[1]))
-    for phase in scenario.phases():
-        pins = PinMask.of(phase.pins, *size)
-        pinned, always_heard = pins.pinned[:, None], pins.always_heard[:, None]
-        evidence = -informativeness(scenario, phase.state, "recorded").mean
-        for number in phase.rounds:
-            carried, faded = beta * priors, beta * fused
-            speaking = np.where(pinned, pins.beliefs, carried + evidence) - faded
-            silent = always_heard * -faded
-            fused = faded + weights @ (p * speaking + (1 - p) * silent)
-            priors = fused
-            if fleet.symmetric:
-                answered = fused + weights[:, None] * (1 - p) * (speaking - silent)
-                priors = p * answered + (1 - p) * (carried + fleet.listening[:, None] * evidence)
-            means[number - 1] = fused[phase.state] - fused
-    return means
+    fleet, size = Fleet.of(scenario, origin), (len(scenario.agents), len(scenario.hypotheses))
+    states = {change.state for change in scenario.truth}
+    d = {state: informativeness(scenario, state, origin).mean for state in states}
+    path = MeanPath(size[1])
+    return np.concatenate(
+        [
+            path.advance(len(p.rounds), fleet, PinMask.of(p.pins, *size), d[p.state], p.state)
+            for p in scenario.phases()
+        ]
+    )

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from fusion_core.arrays import Floats, Ints
-from fusion_core.rules import UNKNOWN, Idle, PinMask
+from fusion_core.rules import UNKNOWN, Idle, PinMask, Policy
+from fusion_core.runlog import Origin
 from fusion_core.scenario import Scenario
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import Impact, against_baseline, jain_index
@@ -37,14 +38,14 @@ class Prediction(msgspec.Struct, frozen=True):
     agents: dict[str, AgentPrediction]
 
 
-def predict(scenario: Scenario, idle: Idle) -> Prediction:
+def predict(scenario: Scenario, idle: Idle, origin: Origin = "recorded") -> Prediction:
     """`idle` is the form of the pins behind the agents' own impacts."""
-    fleet = Fleet.of(scenario, "recorded")
+    fleet = Fleet.of(scenario, origin)
     size = len(scenario.agents), len(scenario.hypotheses)
-    rounds = _regimes(scenario)
-    masks = {regime: PinMask.of(regime.pins, *size) for regime in rounds}
+    rounds = regime_rounds(scenario)
+    masks = {regime: PinMask.of(regime.policy.pins, *size) for regime in rounds}
     states = np.unique([regime.state for regime in rounds])
-    d = {state: informativeness(scenario, state, "recorded").mean for state in states.tolist()}
+    d = {state: informativeness(scenario, state, origin).mean for state in states.tolist()}
 
     def named(values: Floats, weights: Floats) -> dict[str, float]:
         wrong = np.flatnonzero(weights.any(axis=0))
@@ -64,13 +65,13 @@ def predict(scenario: Scenario, idle: Idle) -> Prediction:
     shares = shares / shares.sum()
     weights = wrong_weights(states, shares, size[1])
     each = np.array([fleet.log_ratio_with_each_pinned(d[s], idle) for s in states])
-    impacts = impact_of(fleet, each, d, states, np.tile(shares[:, None], size[0]))
+    impacts = impact_of(fleet, each, d, states, shares[:, None] * fleet.audible(idle))
     thresholds = None
     if scenario.protocol != "synchronous" and scenario.forgetting == 0:
         thresholds = average(np.array([threshold(fleet, d[s]) for s in states]), weights)
 
     chosen_states, chosen_shares = _states_and_shares(chosen, rounds)
-    chosen_shares *= [not fleet.grows(masks[regime]) for regime in chosen]
+    chosen_shares *= [bool(r.policy.pins) and not fleet.grows(masks[r]) for r in chosen]
     overall = impact_of(fleet, np.array(steady)[:, None], d, chosen_states, chosen_shares[:, None])
     columns = zip(average(each, weights), impacts.value, impacts.shares(), strict=True)
     return Prediction(
@@ -109,7 +110,7 @@ def threshold(fleet: Fleet, informativeness: Floats) -> Floats:
         return (symmetric - printed) / (1 - fleet.participation[:, None])
 
 
-def _regimes(scenario: Scenario) -> dict[Regime, float]:
+def regime_rounds(scenario: Scenario) -> dict[Regime, float]:
     """The rounds of each. Without a truth, the states are as frequent as in training, or equal."""
     frequencies = scenario.training_rows or [1] * len(scenario.hypotheses)
     rounds: dict[Regime, float] = defaultdict(float)
@@ -117,7 +118,7 @@ def _regimes(scenario: Scenario) -> dict[Regime, float]:
         for state, frequency in (
             enumerate(frequencies) if phase.state == UNKNOWN else [(phase.state, 1)]
         ):
-            rounds[Regime(state, phase.pins)] += frequency * len(phase.rounds)
+            rounds[Regime(state, Policy(phase.pins))] += frequency * len(phase.rounds)
     return rounds
 
 

@@ -1,6 +1,6 @@
 """One figure for a run in which the truth or the pins change.
 
-A *regime* is a true state together with a set of pins. Each has its own steady state, and a run's
+A *regime* is a true state together with a policy. Each has its own steady state, and a run's
 figure is their average by shares of rounds.
 """
 
@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from fusion_core.arrays import Floats, Ints
-from fusion_core.rules import Pin
+from fusion_core.rules import Policy
 
 
 class Regime(NamedTuple):
     state: int
-    pins: tuple[Pin, ...]
+    policy: Policy
 
 
 def under_intervention(regimes: Iterable[Regime]) -> list[Regime]:
     """The regimes that a headline figure is about: those with pins, if there are any."""
     regimes = list(regimes)
-    return [regime for regime in regimes if regime.pins] or regimes
+    return [regime for regime in regimes if regime.policy.pins] or regimes
 
 
 def wrong_weights(states: Ints, rounds: Floats, hypotheses: int) -> Floats:

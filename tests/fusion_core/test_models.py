@@ -52,7 +52,7 @@ def test_divergences_match_integration_and_summation():
 @pytest.mark.parametrize("state", range(3))
 def test_samples_have_the_stated_divergence_and_variance(model, state):
     draws = 100_000
-    evidence = model.evidence(model.sample(np.random.default_rng(0), np.full(draws, state)))
+    evidence = model.evidence(model.sample(np.random.default_rng(0), state, draws))
     ratios = evidence[:, [state]] - evidence
     error = np.abs(ratios.mean(axis=0) - model.divergence(state))
     assert (error <= 4.5 * ratios.std(axis=0) / np.sqrt(draws)).all()

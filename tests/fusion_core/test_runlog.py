@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusion_core.errors import InputError, RunError
-from fusion_core.runlog import LogWriter, RunLog
+from fusion_core.runlog import LogWriter, Provenance, RunLog
 from fusion_core.runlog.frames import frame
 from tests.support import memory
 from tests.support.fleets import trio
@@ -40,7 +40,7 @@ def test_a_log_in_many_segments_reads_back_whole(tmp_path):
     assert len(list(tmp_path.iterdir())) > 5
     assert log.scenario == SCENARIO
     np.testing.assert_array_equal(fused_in(tmp_path), FUSED)
-    pinned = [number for block in log.blocks() if block.pins for number in block.numbers]
+    pinned = [number for block in log.blocks() if block.policy.pins for number in block.numbers]
     assert pinned == list(range(10, 41))
 
 
@@ -85,5 +85,5 @@ def test_a_newer_format_is_refused(tmp_path):
 
 def test_a_writer_never_touches_an_existing_log(tmp_path, whole):
     with pytest.raises(RunError, match="cannot write the log"):
-        LogWriter(as_run(tmp_path, whole), SCENARIO, "emulated")
+        LogWriter(as_run(tmp_path, whole), SCENARIO, Provenance("emulated"))
     assert (tmp_path / "segment-000001.fflog").read_bytes() == whole

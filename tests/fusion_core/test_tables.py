@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from fusion_core import tables
 from fusion_core.errors import InputError
+from fusion_core.spans import Span
 
 CLEAN = "speed,load,state\n1.5,1200.25,a\n-2.5,,b\n0.125,3,a\n"
 EXPECTED = [[1.5, 1200.25], [-2.5, np.nan], [0.125, 3]]
@@ -15,7 +16,7 @@ def read(folder, content, rows=None):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     with tables.open_table(path, ["state", "speed", "load"]) as table:
         columns = tables.read_columns(
-            table, tables.RowRange.parse(rows), numbers=["speed", "load"], texts=["state"]
+            table, Span.parse("rows", rows), numbers=["speed", "load"], texts=["state"]
         )
         states = tables.labels(columns, "state", ["a", "b"])
     return np.column_stack(list(columns.numbers.values())), states.tolist()
@@ -34,6 +35,9 @@ def read(folder, content, rows=None):
         CLEAN.replace(",", " , ").upper(),
         "Drive of 2 May, morning\n\n" + CLEAN,
         "Drive,,\nunit,km/h,kg\n" + CLEAN,
+        "# columns, speed, load, state, logged hourly\n" + CLEAN,
+        '"speed" "load" "state"\n"1" 1.5 1200.25 "a"\n"2" -2.5 NA "b"\n"3" 0.125 3 "a"\n',
+        CLEAN.replace("-", "−"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("\n", "\n\n") + ",,\n  \n",
         CLEAN.replace("\n", ",\n"),
@@ -56,7 +60,13 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
         (CLEAN.replace("-2.5", "inf"), '"inf" is not a finite number'),
         (CLEAN.replace("1200.25", '"1,200.25"'), "save without thousands separators"),
         (CLEAN.replace("1200.25", '"1,200"'), "use one decimal mark"),
-        ('speed,load,state\n1,"1,200",a\n2,900,b\n', "may mark decimals or thousands"),
+        ('speed,load,state\n1,"1,200",a\n2,900,b\n', "may hold decimals or thousands"),
+        ("speed;load;state\n1;1.180;a\n2;987;b\n", "may hold decimals or thousands"),
+        ("speed;load;state\n1;1,180;a\n2;987;b\n", "may hold decimals or thousands"),
+        (
+            'speed,load,state,note\n1,2,a,"5 inch\n3,4,b,\n5,6,a,\n',
+            "line 2: one cell runs on to line 4",
+        ),
         (CLEAN.replace("load", "lod"), 'there is no column "load"; did you mean "lod"?'),
         ("speed,load,Load,state\n1,2,3,a\n", 'two columns are called "load"'),
         (CLEAN + "4,5\n", "line 5 has 2 fields, but the header has 3"),

@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from impact_analysis.analysis import analyze
 from tests.support import memory
 from tests.support.fleets import paper, road, trio
 
@@ -34,7 +33,7 @@ CASES = {
 
 
 def outcome(case, seed, folder):
-    analysis = analyze(memory.logged(Path(folder, str(seed)), CASES[case](seed)))
+    analysis = memory.analyzed(Path(folder, str(seed)), CASES[case](seed))
     rmtree(analysis.run)
     return analysis
 

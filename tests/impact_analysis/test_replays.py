@@ -50,4 +50,4 @@ def test_accumulate_is_repeated_adapt(forgetting):
     for row in evidence[1:]:
         beliefs.append(adapt(beliefs[-1], row, forgetting))
     found = normalise(accumulate(evidence[1:], forgetting, evidence[0]))
-    np.testing.assert_allclose(found, beliefs[1:], atol=1e-12)
+    np.testing.assert_allclose(found, normalise(np.array(beliefs[1:])), atol=1e-12)

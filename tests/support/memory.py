@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 import edge_agent
+import fleetfuse
 from fusion_core.arrays import unpack
-from fusion_core.runlog import LogWriter, Round, RunLog
+from fusion_core.runlog import LogWriter, Provenance, Round, RunLog
 from fusion_core.topics import Topics
 from fusion_server import FusionServer
 
@@ -79,7 +80,11 @@ def fused(records):
 
 def logged(folder, scenario, sources=None, *, origin="emulated", labels=None, **writer_options):
     folder.mkdir(parents=True, exist_ok=True)
-    with LogWriter(folder, scenario, origin, **writer_options) as log:
+    with LogWriter(folder, scenario, Provenance(origin), **writer_options) as log:
         for record in drive(scenario, sources, labels=labels):
             log.append(record)
     return RunLog(folder)
+
+
+def analyzed(folder, scenario, sources=None, **options):
+    return fleetfuse.analyze(logged(folder, scenario, sources, **options).folder)

@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from fusion_core.errors import InputError
+from fusion_core.errors import InputError, RunError
 
 
 def fresh_folder(name: str) -> Path:
@@ -36,3 +37,17 @@ def created(folder: Path) -> Iterator[None]:
         if not existed:
             with suppress(OSError):
                 folder.rmdir()  # fails unless it is empty
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A place to write a run, whose files move into `folder` once all has gone well."""
+    check_unused(folder)
+    with created(folder):
+        try:
+            with TemporaryDirectory(prefix=".part-", dir=folder) as draft:
+                yield Path(draft)
+                for path in sorted(Path(draft).iterdir()):
+                    path.rename(folder / path.name)
+        except OSError as error:
+            raise RunError(f"{folder}: cannot write the run: {error.strerror}") from None

@@ -1,0 +1,100 @@
+"""Monte Carlo: one scenario, or a grid of them."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from fleetfuse import scenarios
+from fleetfuse.api import FilePath, Progress
+from fleetfuse.api.variants import variants
+from fusion_core.errors import located
+from fusion_core.files import check_writable, create_text
+from fusion_core.rules import Idle, Protocol
+from fusion_core.scenario.names import fold
+from fusion_core.scenario.reader import resolve
+from impact_analysis.export import write_table
+from impact_analysis.simulation import Participation, Pooling, Simulation, monte_carlo, sweeping
+from impact_analysis.simulation.grid import Grid, Value
+
+logger = logging.getLogger("fleetfuse")
+
+
+def simulate(
+    scenario: scenarios.ScenarioSource,
+    *,
+    protocols: Iterable[Protocol] = (),
+    idle: Idle | None = None,
+    trials: int = 1000,
+    rounds: int | None = None,
+    seed: int | None = None,
+    pooling: Pooling | None = None,
+    participation: Participation | None = None,
+    workers: int | None = None,
+    on_progress: Progress | None = None,
+) -> dict[Protocol, Simulation]:
+    """Many runs of a scenario, under the given protocols or all three, on shared random draws.
+
+    `pooling` and `participation` replace the server's rule and the agents' pattern of speaking;
+    see `Pooling` and `Participation`. They are called from `workers` threads, each with its own
+    trials, so they should keep no state.
+    """
+    loaded = scenarios.load(scenario, rounds=rounds, seed=seed)
+    with located(scenarios.title(scenario)):
+        monte_carlo.check_simulation(loaded, trials)
+    for notice in loaded.unused(emulated=True):
+        logger.warning(notice)
+    return monte_carlo.simulate(
+        variants(loaded, protocols, idle),
+        trials,
+        pooling=pooling,
+        participation=participation,
+        workers=workers,
+        on_progress=on_progress,
+    )
+
+
+def sweep(
+    scenario: scenarios.ScenarioSource,
+    vary: Mapping[str, str | Iterable[Value]],
+    *,
+    protocols: Iterable[Protocol] = (),
+    idle: Idle | None = None,
+    trials: int = 1000,
+    rounds: int | None = None,
+    seed: int | None = None,
+    out: FilePath | None = None,
+    force: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    on_progress: Progress | None = None,
+) -> sweeping.Sweep:
+    """Simulate every combination of some values, and give the columns of a tidy table.
+
+    `vary` maps a path such as "agents.bus.participation" to its values, or to "FIRST:LAST:COUNT".
+    The points run in `workers` local processes, or on the Dask cluster at `scheduler`. With `out`,
+    the table is also written as a CSV.
+    """
+    if out is not None:
+        check_writable(Path(out), force=force)
+    grid, chosen = Grid(scenarios.read(scenario), vary), list(protocols)
+    varied = set(map(fold, vary))
+    overrides = {k: v for k, v in {"rounds": rounds, "seed": seed}.items() if k not in varied}
+
+    def points() -> Iterator[sweeping.Point]:
+        with located(scenarios.title(scenario)):
+            for values, table in grid.points():
+                with located(", ".join(f"{path}={value}" for path, value in values.items())):
+                    loaded = resolve(table, **overrides)
+                    monte_carlo.check_simulation(loaded, trials)
+                own = [loaded.protocol] if "protocol" in varied else chosen
+                yield values, variants(loaded, own, idle)
+
+    for _ in points():  # a mistake at the last point is found before the first is computed
+        pass
+    table = sweeping.sweep(
+        points(), grid.size, trials, workers=workers, scheduler=scheduler, on_progress=on_progress
+    )
+    if out is not None:
+        with create_text(Path(out), force=force) as file:
+            write_table({name: column.tolist() for name, column in table.items()}, file)
+    return table

@@ -1,0 +1,112 @@
+"""The commands that study a scenario without running it."""
+
+from typing import Any
+
+import click
+
+import fleetfuse
+from fleetfuse.cli import options
+
+
+@click.command()
+@click.argument("scenario")
+@options.protocols
+@options.idle
+@click.option("--means", metavar="FILE.csv", help="Also write the mean log-ratio at every round.")
+@options.force
+@options.as_json
+def theory(scenario: str, means: str | None, force: bool, as_json: bool, **flags: Any) -> None:
+    """Predict the steady state and each agent's impact, without a run.
+
+    \b
+    Example:
+      fleetfuse theory paper --protocol asymmetric --idle uniform
+    """
+    from fleetfuse.cli.summaries import print_theory
+
+    predictions = fleetfuse.theory(scenario, **flags)
+    if means is not None:
+        fleetfuse.theory_by_round(scenario, out=means, force=force, **flags)
+        click.echo(f"Wrote {means}.", err=True)
+    (options.print_json if as_json else print_theory)(predictions)
+
+
+@click.command()
+@click.argument("scenario")
+@options.protocols
+@options.idle
+@options.trials
+@options.rounds
+@options.seed
+@options.workers
+@options.as_json
+def simulate(scenario: str, as_json: bool, **flags: Any) -> None:
+    """Run a scenario many times in memory, beside the theory.
+
+    \b
+    Example:
+      fleetfuse simulate paper --trials 10000 --rounds 500
+    """
+    from fleetfuse.cli.progress import progress_bar
+    from fleetfuse.cli.summaries import print_simulations
+
+    with progress_bar("trials") as on_progress:
+        simulations = fleetfuse.simulate(scenario, on_progress=on_progress, **flags)
+    if as_json:
+        options.print_json({protocol: each.summary() for protocol, each in simulations.items()})
+    else:
+        print_simulations(simulations)
+
+
+@click.command()
+@click.argument("scenario")
+@options.pairs(
+    "--vary",
+    "vary",
+    "PATH=VALUES",
+    "A scenario's key, and FIRST:LAST:COUNT or a list such as 1,2,5. Repeat for a grid.",
+    required=True,
+)
+@click.option("--out", required=True, metavar="FILE.csv", help="The file to write.")
+@options.protocols
+@options.idle
+@options.trials
+@options.rounds
+@options.seed
+@options.workers
+@click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster.")
+@options.force
+def sweep(scenario: str, **flags: Any) -> None:
+    """Simulate a grid of scenarios, into a tidy CSV.
+
+    \b
+    Example:
+      fleetfuse sweep paper --vary agents.agent-1.participation=0.1:1:10 \\
+          --vary forgetting=0,0.05 --out sweep.csv
+    """
+    from fleetfuse.cli.progress import progress_bar
+
+    with progress_bar("points") as on_progress:
+        table = fleetfuse.sweep(scenario, on_progress=on_progress, **flags)
+    click.echo(f"Wrote {len(table['protocol']):,} rows to {flags['out']}.", err=True)
+
+
+@click.command()
+@click.option("--out", default="figures", show_default=True, metavar="FOLDER")
+@options.trials
+@click.option("--rounds", type=click.IntRange(1), default=500, show_default=True)
+@options.seed
+@options.force
+def reproduce(**flags: Any) -> None:
+    """Draw the paper's Figs. 3a, 3b, 3c and 4, each with its numbers as a CSV.
+
+    \b
+    Example:
+      fleetfuse reproduce --out figures
+    """
+    from fleetfuse.cli.progress import progress_bar
+
+    with progress_bar("simulations") as on_progress:
+        figures = fleetfuse.reproduce(on_progress=on_progress, **flags)
+    for figure in figures.values():
+        click.echo(f"{figure.image}  {figure.title}")

@@ -1,0 +1,135 @@
+"""How often each agent speaks and how much it says, measured, and held against the scenario.
+
+A light agent barely moves the fused belief, so the comparison of log-ratios alone would miss it.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+from scipy.special import bdtr
+
+from fusion_core.arrays import Floats, Ints
+from fusion_core.errors import quote
+from fusion_core.rules import UNKNOWN
+from impact_analysis.analysis.accuracy import states_in
+from impact_analysis.analysis.batches import Batches
+from impact_analysis.analysis.checks import Check
+from impact_analysis.analysis.expectation import Expectation
+from impact_analysis.analysis.intervals import bounds, p_value
+from impact_analysis.analysis.results import Estimate, Finding
+from impact_analysis.analysis.settling import LEAST_ROUNDS
+from impact_analysis.analysis.steps import Step
+from impact_analysis.theory.fleet import Fleet
+from impact_analysis.theory.regimes import average, wrong_weights
+
+
+class Behaviour:
+    def __init__(self, fleet: Fleet, hypotheses: int) -> None:
+        self._fleet = fleet
+        size = len(fleet.weights), hypotheses
+        self._spoke = Batches(size[0], 1)
+        self._labelled: dict[int, Batches] = defaultdict(lambda: Batches(*size))
+        self._guessed: dict[int, Batches] = defaultdict(lambda: Batches(*size))
+
+    def add(self, step: Step) -> None:
+        block = step.block
+        allowed = np.ones(block.spoke.shape)
+        allowed[:, list(block.policy.muted)] = 0
+        self._spoke.add(block.spoke[..., None].astype(float), allowed)
+        # An uplink that spans a change of state belongs to neither state.
+        pure = block.spoke & (block.gaps <= step.state_ages[:, None])
+        observations = self._observations_in(block.gaps) * pure
+        evidence = step.evidence * pure[..., None]
+        labelled = bool(self._labelled) or bool((block.truth != UNKNOWN).any())
+        states, by_state = (
+            (block.truth, self._labelled) if labelled else (step.states, self._guessed)
+        )
+        for state in states_in(states):
+            rows = states == state
+            chosen = evidence[rows]
+            by_state[state].add(chosen[..., state, None] - chosen, observations[rows])
+
+    def _observations_in(self, gaps: Ints) -> Floats:
+        """How many observations' worth an uplink holds, once the older ones have faded."""
+        earlier = np.maximum(gaps - 1.0, 0)
+        if self._fleet.symmetric and self._fleet.forgetting > 0:
+            beta = 1 - self._fleet.forgetting
+            earlier = beta * (1 - beta**earlier) / self._fleet.forgetting
+        return np.asarray(1 + self._fleet.listening * earlier)
+
+    @property
+    def _evidence(self) -> dict[int, Batches]:
+        """Against the truth; only a run without any is held against its own decisions."""
+        return self._labelled or self._guessed
+
+    def participation(self) -> Floats:
+        """In the rounds in which the agent was not muted."""
+        return np.asarray(self._spoke.replicates()[0, :, 0])
+
+    def mean_evidence(self) -> dict[int, Floats]:
+        return {state: seen.replicates()[0] for state, seen in self._evidence.items()}
+
+    def informativeness(self, expectation: Expectation) -> list[dict[str, Estimate]]:
+        """For each agent, against each hypothesis, over the rounds in which that was wrong."""
+        if not self._evidence:
+            return [{} for _ in self._fleet.weights]
+        names, states = expectation.scenario.hypotheses, list(self._evidence)
+        rounds = np.array([float(seen.rounds) for seen in self._evidence.values()])
+        weights = wrong_weights(np.array(states), rounds, len(names))
+        replicates = sum(
+            average(self._evidence[state].replicates()[None], row[None])
+            for state, row in zip(states, weights, strict=True)
+        )
+        assert isinstance(replicates, np.ndarray)
+        stated = average(np.array([expectation.informativeness(s).mean for s in states]), weights)
+        if expectation.basis == "measured":
+            stated[:] = np.nan
+        table = np.stack([replicates[0], *bounds(replicates), stated], axis=-1)
+        wrong = np.flatnonzero(weights.any(axis=0))
+        return [{names[h]: Estimate(*row[h]) for h in wrong} for row in table.tolist()]
+
+    def checks(self, expectation: Expectation) -> list[Check]:
+        if self._spoke.rounds < LEAST_ROUNDS:
+            return []
+        long = [state for state, seen in self._labelled.items() if seen.rounds >= LEAST_ROUNDS]
+        checks = [self._informativeness_check(expectation, state) for state in long]
+        return [self._participation_check(expectation), *checks]
+
+    def _participation_check(self, expectation: Expectation) -> Check:
+        stated, rounds = expectation.fleet.participation, self._spoke.weight.astype(int)
+        replicates = self._spoke.replicates()[..., 0]
+        uplinks = np.rint(np.nan_to_num(replicates[0]) * rounds)
+        tail = np.minimum(bdtr(uplinks, rounds, stated), bdtr(rounds - uplinks, rounds, 1 - stated))
+        by_batches = p_value(replicates, stated, np.zeros_like(stated), tolerance=1e-9)
+
+        def describe(k: int) -> Finding:
+            name = expectation.scenario.agents[k].name
+            return Finding(
+                "participation",
+                name,
+                f"The participation of {quote(name)} is {replicates[0, k]:.1%}, "
+                f"where the scenario says {stated[k]:.1%}.",
+            )
+
+        return Check(np.maximum(2 * tail, by_batches), describe)
+
+    def _informativeness_check(self, expectation: Expectation, state: int) -> Check:
+        stated, seen = expectation.informativeness(state), self._labelled[state]
+        replicates = seen.replicates()
+        least = np.sqrt(stated.variance / np.maximum(seen.weight, 1)[:, None])
+        blur = stated.blur(seen.rounds)
+        p_values = p_value(replicates, stated.mean, least, tolerance=1e-6, blur=blur)
+        p_values[:, state] = np.nan
+        hypotheses = expectation.scenario.hypotheses
+
+        def describe(k: int, wrong: int) -> Finding:
+            name = expectation.scenario.agents[k].name
+            return Finding(
+                "informativeness",
+                name,
+                f"The informativeness of {quote(name)} is {replicates[0, k, wrong]:.3g} nats an "
+                f"observation for {quote(hypotheses[state])} against {quote(hypotheses[wrong])}, "
+                f"where the scenario says {stated.mean[k, wrong]:.3g}.",
+            )
+
+        return Check(p_values, describe)

@@ -1,0 +1,66 @@
+"""Everything that depends on the rounds before, worked out once for all the measurements."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion_core.arrays import Floats, Ints
+from fusion_core.rules import UNKNOWN, Policy, decide
+from fusion_core.runlog import Block
+from fusion_core.scenario import Scenario
+from impact_analysis.analysis.replays import PinnedReplays
+from impact_analysis.analysis.settling import PhaseClock
+from impact_analysis.evidence import with_evidence
+from impact_analysis.recurrence import accumulate
+
+
+@dataclass(frozen=True)
+class Step:
+    block: Block
+    evidence: Floats  # (rounds, agents, hypotheses)
+    replays: Floats  # (rounds, agents + 1, hypotheses): each agent pinned, and then nobody
+    alone: Floats  # (rounds, agents, hypotheses): the belief from each agent's evidence only
+    decisions: Ints  # (rounds,)
+    states: Ints
+    """The truth, or where it is not known the fleet's own decision."""
+    state_ages: Ints
+    """Rounds since `states` changed, or anything in the policy but its pins."""
+    regime_ages: Ints
+    """Rounds since the truth or the policy changed."""
+    spans: Floats
+    """How far from uniform the fused belief was at that change."""
+
+
+def steps(blocks: Iterable[Block], scenario: Scenario) -> Iterator[Step]:
+    """One for each block inside its window. Those before it are followed, but not handed on."""
+    replays, state_clock, regime_clock = PinnedReplays(scenario), PhaseClock(), PhaseClock()
+    alone = np.zeros((1, len(scenario.agents), len(scenario.hypotheses)))
+    policy, spans = Policy(), np.zeros(1)
+    for block, evidence in with_evidence(blocks, scenario):
+        if block.side > 0:
+            continue
+        if block.policy != policy:
+            regime_clock.restart()
+            if (block.policy.muted, block.policy.weights) != (policy.muted, policy.weights):
+                state_clock.restart()
+            policy = block.policy
+        decisions = decide(block.fused)
+        states = np.where(block.truth == UNKNOWN, decisions, block.truth)
+        ages = regime_clock.ages(block.truth)
+        start = np.arange(len(ages)) + 1 - ages
+        spans = np.where(start >= 0, np.ptp(block.previous, axis=1)[start.clip(0)], spans[-1])
+        alone = accumulate(evidence, scenario.forgetting, alone[-1])
+        step = Step(
+            block=block,
+            evidence=evidence,
+            replays=replays.advance(block, evidence),
+            alone=alone,
+            decisions=decisions,
+            states=states,
+            state_ages=state_clock.ages(states),
+            regime_ages=ages,
+            spans=spans,
+        )
+        if block.side == 0:
+            yield step

@@ -1,0 +1,41 @@
+"""A run's rounds as plain arrays, for those who want to look for themselves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.errors import InputError
+from fusion_core.rules import decide
+from impact_analysis.view import View
+
+
+@dataclass(frozen=True)
+class History:
+    """A truth or a decision is an index into `hypotheses`, or −1 if it is unknown or tied."""
+
+    hypotheses: tuple[str, ...]
+    agents: tuple[str, ...]
+    rounds: Ints
+    times: Floats
+    """Unix seconds."""
+    truth: Ints
+    decisions: Ints
+    log_beliefs: Floats
+    """(rounds, hypotheses)"""
+    spoke: Bools
+    """(rounds, agents)"""
+
+
+def read_history(view: View) -> History:
+    parts = [(b.numbers, b.times, b.truth, b.fused, b.spoke) for b in view.blocks() if b.side == 0]
+    if not parts:
+        raise InputError(f"{view.log.folder}: no round of the run lies in that range")
+    numbers, times, truth, fused, spoke = (
+        np.concatenate(part) for part in zip(*parts, strict=True)
+    )
+    scenario = view.log.scenario
+    agents = tuple(agent.name for agent in scenario.agents)
+    return History(
+        scenario.hypotheses, agents, numbers, times / 1e6, truth, decide(fused), fused, spoke
+    )

@@ -1,0 +1,1 @@
+"""New runs made from known evidence, with no broker: counterfactual replays, and imports."""

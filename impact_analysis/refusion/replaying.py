@@ -1,0 +1,89 @@
+"""A run as it would have gone: the same evidence, fused under other rules.
+
+An agent's evidence does not depend on the others, so the result is that of a real rerun on the same
+observations. The new log does not repeat the old one's counts of dropped messages.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from fusion_core.arrays import Bools, Floats
+from fusion_core.draws import BLOCK, participation_draws
+from fusion_core.errors import InputError, listing
+from fusion_core.runlog import WHOLE_RUN, LogWriter, Provenance, RunLog, Window
+from fusion_core.scenario import Scenario
+from impact_analysis.evidence import with_evidence
+from impact_analysis.refusion.changes import Changes, PolicyChange, changed_scenario
+from impact_analysis.refusion.fuser import Fuser
+from impact_analysis.times import format_time
+
+
+def replay(log: RunLog, changes: Changes, window: Window, folder: Path) -> None:
+    old, origin = log.scenario, log.provenance.origin
+    change = PolicyChange(changes, old)
+    scenario, notes = changed_scenario(changes, old, origin)
+    if notes and window != WHOLE_RUN:
+        raise InputError("protocol, forgetting and participation change only for a whole run")
+    what = "; ".join([*change.notes, *notes]) or "nothing changed"
+    note = f"Counterfactual: a replay of {log.folder.resolve().name}{_in_words(window)}: {what}."
+    provenance = Provenance(origin, counterfactual=True, notes=(*log.provenance.notes, note))
+
+    fuser, still_speaks = Fuser(scenario), _thinning(old, scenario, imported=origin == "imported")
+    needs_everything = (scenario.protocol, scenario.forgetting) != (old.protocol, old.forgetting)
+    rounds_inside, pinned = 0, set[int]()
+    with LogWriter(folder, scenario, provenance) as writer:
+        for block, evidence in with_evidence(log.blocks(window), old):
+            if needs_everything and block.policy.muted:
+                raise InputError("this log lacks what its muted agents saw; replay the original")
+            policy = block.policy
+            if block.side == 0:
+                rounds_inside += len(block.numbers)
+                pinned.update(pin.agent for pin in policy.pins)
+                policy = change.apply(policy)
+            columns = block.numbers.tolist(), block.times.tolist(), block.truth.tolist()
+            for number, time, truth, spoke, own in zip(
+                *columns, block.spoke, evidence, strict=True
+            ):
+                writer.append(
+                    fuser.fuse(time, spoke & still_speaks(number), own, truth, policy, {})
+                )
+    if not rounds_inside:
+        raise InputError(f"{log.folder}: no round of the run lies in that range")
+    if change.released and not change.released & pinned:
+        names = listing(old.agents[agent].name for agent in sorted(change.released))
+        raise InputError(f"{names} was not pinned in those rounds, so there is nothing to release")
+
+
+def _thinning(old: Scenario, new: Scenario, *, imported: bool) -> Callable[[int], Bools]:
+    """Who, of those that spoke in a round, would still speak at the new participation.
+
+    It uses the run's own draws, so the answer is that of a rerun. An imported run made none.
+    """
+    before = np.array([old.participation(agent) for agent in old.agents])
+    after = np.array([new.participation(agent) for agent in new.agents])
+    thinned = np.flatnonzero(after < before)
+    limits: Floats = after[thinned] / (before[thinned] if imported else 1)
+
+    @lru_cache(maxsize=1)
+    def speaks(block: int) -> Bools:
+        kept = np.ones((BLOCK, len(old.agents)), bool)
+        for agent, limit in zip(thinned, limits, strict=True):
+            kept[:, agent] = participation_draws(old.seed, old.agents[agent].name, block) < limit
+        return kept
+
+    return lambda number: speaks((number - 1) // BLOCK)[(number - 1) % BLOCK]
+
+
+def _in_words(window: Window) -> str:
+    """Such as " from round 5 to round 9", or nothing for a whole run."""
+    parts = [
+        window.first_round > 1 and f" from round {window.first_round:,}",
+        math.isfinite(window.last_round) and f" to round {window.last_round:,}",
+        math.isfinite(window.since) and f" since {format_time(int(window.since))}",
+        math.isfinite(window.until) and f" until {format_time(int(window.until))}",
+    ]
+    return "".join(part for part in parts if part)

@@ -1,0 +1,92 @@
+"""The findings of a run, in plain words."""
+
+import math
+
+from fusion_core.errors import listing, quote
+from impact_analysis.analysis import Analysis
+from impact_analysis.wording import interval, mean_informativeness, number, percent
+
+_HELPFUL = 0.005  # a gain in accuracy worth a mention
+
+
+def findings(analysis: Analysis) -> list[str]:
+    parts = _strongest, _concentration, _pins, _accuracy, _misleading, _harmful
+    return [sentence for part in parts if (sentence := part(analysis))]
+
+
+def _strongest(analysis: Analysis) -> str | None:
+    name = analysis.ranking[0]
+    agent, effects = analysis.agents[name], []
+    if agent.flipped > 0:
+        effects.append(f"{percent(agent.flipped)} of the decisions would have changed")
+    if abs(agent.impact.measured) >= 1e-4:
+        state = "the decided state" if math.isnan(analysis.accuracy) else "the truth"
+        bounds = interval(agent.impact.low, agent.impact.high, 3)
+        size = number(abs(agent.impact.measured), 3)
+        effects.append(
+            f"the fleet's belief in {state} would have been {size} "
+            f"{'lower' if agent.impact.measured > 0 else 'higher'}"
+            + ("" if math.isnan(agent.impact.low) else f" (95% interval of the impact: {bounds})")
+        )
+    if analysis.origin == "emulated":
+        effects.reverse()
+    if agent.flipped < 0.001 and agent.impact.measured < 1e-4:
+        return "No one agent sways the decision: pinning any to uniform changes next to nothing."
+    if not effects:
+        return "The run is too short to tell how much each agent sways the decision."
+    return (
+        f"{quote(name)} sways the decision most. Had it been pinned to the uniform belief, "
+        f"{', and '.join(effects)}."
+    )
+
+
+def _concentration(analysis: Analysis) -> str | None:
+    shares = [analysis.agents[name].share for name in analysis.ranking]
+    telling = analysis.agents[analysis.ranking[0]].impact.measured >= 1e-4
+    if analysis.origin != "emulated" or len(shares) < 5 or not telling or math.isnan(shares[0]):
+        return None
+    return (
+        f"The three strongest of the {len(shares):,} agents, {listing(analysis.ranking[:3])}, "
+        f"hold {percent(sum(shares[:3]))} of the impact."
+    )
+
+
+def _pins(analysis: Analysis) -> str | None:
+    if not analysis.pinned or math.isnan(analysis.impact.measured):
+        return None
+    return (
+        f"The run had {listing(analysis.pinned, most=3)} pinned, with an impact of "
+        f"{number(analysis.impact.measured, 3)}. "
+        f"The theory gives {number(analysis.impact.theory, 3)}."
+    )
+
+
+def _accuracy(analysis: Analysis) -> str:
+    if math.isnan(analysis.accuracy):
+        return "The run has no labels, so the fleet's own decision stands in for the truth."
+    name = max(analysis.agents, key=lambda name: analysis.agents[name].accuracy_alone)
+    return (
+        f"The fleet was right in {percent(analysis.accuracy)} of the rounds (balanced accuracy "
+        f"{percent(analysis.balanced_accuracy)}). The best agent alone, {quote(name)}, would have "
+        f"been right in {percent(analysis.agents[name].accuracy_alone)}."
+    )
+
+
+def _misleading(analysis: Analysis) -> str | None:
+    names = [
+        name
+        for name, agent in analysis.agents.items()
+        if mean_informativeness(agent) < 0
+        and any(e.high < 0 for e in agent.informativeness.values())
+    ]
+    if not names:
+        return None
+    return f"On average, the evidence of {listing(names, most=5)} points away from the truth."
+
+
+def _harmful(analysis: Analysis) -> str | None:
+    name = max(analysis.agents, key=lambda name: analysis.agents[name].accuracy_change)
+    gain = analysis.agents[name].accuracy_change
+    if not gain >= _HELPFUL:
+        return None
+    return f"With {quote(name)} pinned, accuracy would have been {100 * gain:.1f} points higher."

@@ -1,0 +1,62 @@
+"""What the theory says of the same fleet under the other protocols, and under a lie."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion_core.arrays import Floats
+from fusion_core.rules import Pin, PinMask, Protocol
+from impact_analysis.analysis import Examination
+from impact_analysis.plotting import PROTOCOLS, VARIANTS, Variant
+from impact_analysis.theory.fleet import Fleet
+from impact_analysis.theory.impact import Impact
+from impact_analysis.theory.prediction import impact_of
+
+
+@dataclass(frozen=True)
+class Outlook:
+    impacts: dict[Protocol, Impact]
+    """Of each agent."""
+    strengths: Floats
+    """The log-ratio by which the liar holds every wrong hypothesis above the truth."""
+    lies: dict[Variant, Floats]
+    """The liar's impact at each strength."""
+
+
+def outlook(examination: Examination, liar: int) -> Outlook:
+    expectation = examination.expectation
+    size = len(expectation.scenario.agents), len(expectation.scenario.hypotheses)
+    states = np.array(list(examination.state_rounds))
+    shares = np.array([[rounds] for rounds in examination.state_rounds.values()], float)
+    shares /= shares.sum()
+    d = {state: expectation.informativeness(state).mean for state in examination.state_rounds}
+    fleets = {p: expectation.fleet_under(p).under(examination.policy) for p in PROTOCOLS}
+
+    def each_pinned(fleet: Fleet) -> Impact:
+        each = np.array([fleet.log_ratio_with_each_pinned(d[state], "silent") for state in d])
+        return impact_of(fleet, each, d, states, shares * fleet.audible("silent"))
+
+    def lied_to(variant: Variant, strength: float) -> Floats:
+        pins = [Pin(liar, tuple(-strength * np.eye(size[1])[state]), variant.idle) for state in d]
+        fleet = fleets[variant.protocol]
+        each = zip(d, pins, strict=True)
+        return np.array([fleet.log_ratio(d[s], PinMask.of([pin], *size), s) for s, pin in each])
+
+    # The log-ratio falls in a straight line with the strength, so two points give it.
+    heard = [v for v in VARIANTS if fleets[v.protocol].audible(v.idle)[liar]]
+    lines = {v: (lied_to(v, 0), lied_to(v, 0) - lied_to(v, 1)) for v in heard}
+    overturned = [(start[slope > 0] / slope[slope > 0]).min() for start, slope in lines.values()]
+    strengths = np.linspace(0, max(1.5 * max(overturned, default=0), 0) + 8, 120)
+    lies = {
+        variant: impact_of(
+            fleets[variant.protocol],
+            start[:, None] - strengths[:, None] * slope[:, None],
+            d,
+            states,
+            np.tile(shares, len(strengths)),
+        ).value
+        for variant, (start, slope) in lines.items()
+    }
+    return Outlook(
+        {protocol: each_pinned(fleet) for protocol, fleet in fleets.items()}, strengths, lies
+    )

@@ -1,0 +1,150 @@
+"""Blocks of trials over threads, merged in order, beside the theory.
+
+The blocks and their seeds depend on the scenario and the number of trials alone, so the number of
+workers changes no bit of the result.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fusion_core.arrays import Floats
+from fusion_core.errors import InputError
+from fusion_core.rules import PinMask, Protocol
+from fusion_core.scenario import Scenario
+from impact_analysis.analysis.intervals import impact_interval
+from impact_analysis.analysis.results import Estimate
+from impact_analysis.simulation.ordered import in_order, usable_cores
+from impact_analysis.simulation.plan import Plan
+from impact_analysis.simulation.totals import BLOCK_ENTRIES, Totals, run_block
+from impact_analysis.simulation.trials import Participation, Pooling
+from impact_analysis.theory.fleet import Fleet
+from impact_analysis.theory.impact import against_baseline
+from impact_analysis.theory.informativeness import informativeness
+from impact_analysis.theory.mean import check_path_size
+from impact_analysis.theory.prediction import predict
+
+_MAX_TRIALS = 10**9
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """One protocol's trials. With a custom rule or pattern, the theory's values are NaN."""
+
+    trials: int
+    rounds: int
+    log_ratio: dict[str, Estimate]
+    growth: dict[str, Estimate]
+    impact: Estimate
+    accuracy: float
+    """The share of right decisions in the second half of the rounds."""
+    settled: bool
+    """If not, the trials were too short for a steady state, and the figures are from their end."""
+    mean: Floats
+    """log μ(truth)/μ(θ) averaged over the trials, (rounds, hypotheses)."""
+    theory_mean: Floats
+
+    def summary(self) -> dict[str, object]:
+        """Every field but the arrays."""
+        return {
+            key: value for key, value in vars(self).items() if not isinstance(value, np.ndarray)
+        }
+
+
+def check_simulation(scenario: Scenario, trials: int) -> None:
+    scenario.check_runnable(emulated=True)
+    check_path_size(scenario)
+    if not 1 <= trials <= _MAX_TRIALS:
+        raise InputError(f"trials must be 1 to {_MAX_TRIALS:,}, not {trials:,}")
+
+
+def simulate(
+    scenarios: Sequence[Scenario],
+    trials: int,
+    *,
+    pooling: Pooling | None = None,
+    participation: Participation | None = None,
+    workers: int | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> dict[Protocol, Simulation]:
+    """`scenarios` is one scenario under each protocol to be tried."""
+    plans, abandoned = [Plan.of(scenario) for scenario in scenarios], Event()
+    entries = len(scenarios[0].agents) * (len(scenarios[0].hypotheses) - 1)
+    blocks = -(-trials // max(BLOCK_ENTRIES // entries, 16 if entries < 2**16 else 1))
+
+    def work(block: int) -> list[Totals]:
+        size = len(range(block, trials, blocks))
+        return run_block(plans, block, size, pooling, participation, abandoned)
+
+    # Once glibc has seen one large array freed, it keeps smaller ones and reuses them. Otherwise
+    # it gives each temporary back to the kernel, and a third of the time goes in page faults.
+    np.empty(32 * BLOCK_ENTRIES)
+    workers = workers or usable_cores()
+    totals: list[Totals] = []
+    with ThreadPoolExecutor(workers) as threads:
+        try:
+            for block_totals in in_order(threads, work, range(blocks), ahead=workers):
+                for total, more in zip(totals, block_totals, strict=False):
+                    total.merge(more)
+                totals = totals or block_totals
+                if on_progress is not None:
+                    on_progress(totals[0].trials, trials)
+        finally:
+            abandoned.set()
+    standard = pooling is None and participation is None
+    return {
+        plan.scenario.protocol: _summary(plan, total, standard=standard)
+        for plan, total in zip(plans, totals, strict=True)
+    }
+
+
+def _summary(plan: Plan, totals: Totals, *, standard: bool) -> Simulation:
+    scenario, trials = plan.scenario, totals.trials
+    theory, known = predict(scenario, "silent", "emulated"), 1.0 if standard else math.nan
+    reach = stdtrit(trials - 1, 0.975) * np.sqrt(totals.scatter / (trials * (trials - 1) or np.nan))
+    table = np.stack([totals.mean, totals.mean - reach, totals.mean + reach], axis=-1)
+    table[~plan.weights.any(axis=1)] = np.nan
+    position = {name: index for index, name in enumerate(scenario.hypotheses)}
+    log_ratio, growth = (
+        {
+            name: Estimate(*[*rows[position[name]].tolist(), known * x])
+            for name, x in expected.items()
+        }
+        for rows, expected in zip(table, (theory.log_ratio, theory.growth), strict=True)
+    )
+    return Simulation(
+        trials=trials,
+        rounds=scenario.rounds,
+        log_ratio=log_ratio,
+        growth=growth,
+        impact=Estimate(*_impact(plan, totals, standard=standard), known * theory.impact),
+        accuracy=totals.right / (trials * (scenario.rounds - scenario.rounds // 2)),
+        settled=plan.settled,
+        mean=totals.path / trials,
+        theory_mean=known * plan.theory_mean,
+    )
+
+
+def _impact(plan: Plan, totals: Totals, *, standard: bool) -> tuple[float, float, float]:
+    """With forgetting, the baseline of nobody pinned is the theory's, which is exact."""
+    scenario, baseline = plan.scenario, None
+    if scenario.forgetting > 0 and plan.headline.any():
+        if not standard:
+            return math.nan, math.nan, math.nan
+        fleet, states = Fleet.of(scenario, "emulated"), plan.states.tolist()
+        d = [informativeness(scenario, state, "emulated").mean for state in states]
+        free = PinMask.of((), *d[0].shape)
+        baseline = np.array([[fleet.log_ratio(x, free, s)] for x, s in zip(d, states, strict=True)])
+    left_out = np.pad(totals.groups, [(1, 0), (0, 0), (0, 0)])
+    sizes = totals.trials - np.pad(
+        np.where(totals.group_sizes > 0, totals.group_sizes, np.nan), (1, 0)
+    )
+    replicates = (totals.groups.sum(axis=0) - left_out) / np.maximum(sizes, 1)[:, None, None]
+    terms = against_baseline(replicates[:, :, None], baseline, plan.states, plan.headline[:, None])
+    impact, low, high = impact_interval(*terms)
+    return float(impact.value[0]), float(low[0]), float(high[0])

@@ -1,0 +1,104 @@
+"""Sums over trials, which is all that a simulation keeps of them."""
+
+from dataclasses import dataclass
+from threading import Event
+from typing import Self
+
+import numpy as np
+
+from fusion_core.arrays import Floats
+from fusion_core.rules import decide
+from fusion_core.scenario import Phase
+from impact_analysis.analysis.batches import BATCHES
+from impact_analysis.simulation.plan import Plan
+from impact_analysis.simulation.trials import Draws, Participation, Pooling, Trials
+
+BLOCK_ENTRIES = 2**16
+"""Trials × agents × log-ratios in one array: small enough to stay in the cache, and large
+enough that threads spend their time in NumPy and not waiting for the interpreter."""
+
+
+@dataclass
+class Totals:
+    trials: int
+    right: int
+    path: Floats  # (rounds, hypotheses)
+    mean: Floats  # (2, hypotheses), of each trial's own log-ratio and growth
+    scatter: Floats  # the same shape: the sum of squares about `mean`
+    groups: Floats  # (BATCHES, regimes, hypotheses)
+    group_sizes: Floats
+
+    def merge(self, other: Self) -> None:
+        """Chan's update, which keeps the variance exact beside a large mean."""
+        shift, together = other.mean - self.mean, self.trials + other.trials
+        self.scatter += other.scatter + shift**2 * self.trials * other.trials / together
+        self.mean += shift * other.trials / together
+        self.trials = together
+        self.right += other.right
+        self.path += other.path
+        self.groups += other.groups
+        self.group_sizes += other.group_sizes
+
+
+class _Meter:
+    def __init__(self, plan: Plan, trials: int) -> None:
+        self._plan = plan
+        hypotheses = len(plan.scenario.hypotheses)
+        self._right = 0
+        self._path = np.zeros((plan.scenario.rounds, hypotheses))
+        self._sums = np.zeros((len(plan.states), hypotheses, trials))
+
+    def add(self, phase: Phase, rounds: range, history: Floats) -> None:
+        beliefs = history.transpose(0, 2, 1)
+        self._path[rounds.start - 1 : rounds.stop - 1] = beliefs[1:].sum(axis=2)
+        regime, counted = self._plan.counted[phase]
+        if (skip := max(counted.start - rounds.start, 0)) < len(rounds):
+            grows = self._plan.grows[regime]
+            self._sums[regime] += (
+                beliefs[-1] - beliefs[skip] if grows else beliefs[skip + 1 :].sum(0)
+            )
+        if (skip := max(self._plan.scenario.rounds // 2 + 1 - rounds.start, 0)) < len(rounds):
+            self._right += int((decide(history[skip + 1 :]) == phase.state).sum())
+
+    def totals(self) -> Totals:
+        plan, trials = self._plan, self._sums.shape[2]
+        truth = self._sums[np.arange(len(plan.states)), plan.states, None]
+        means = (truth - self._sums) / plan.counts[:, None, None]
+        each = np.einsum("frh,rht->fht", plan.weights, means)
+        states = plan.scenario.states(range(1, plan.scenario.rounds + 1))
+        return Totals(
+            trials=trials,
+            right=self._right,
+            path=np.take_along_axis(self._path, states[:, None], axis=1) - self._path,
+            mean=each.mean(axis=2),
+            scatter=each.var(axis=2) * trials,
+            groups=np.array([means[..., n::BATCHES].sum(axis=2) for n in range(BATCHES)]),
+            group_sizes=np.array([float(len(range(n, trials, BATCHES))) for n in range(BATCHES)]),
+        )
+
+
+def run_block(
+    plans: list[Plan],
+    block: int,
+    trials: int,
+    pooling: Pooling | None,
+    participation: Participation | None,
+    abandoned: Event,
+) -> list[Totals]:
+    """One block of trials under each plan. The plans differ only in their protocol."""
+    scenario = plans[0].scenario
+    draws = Draws(scenario, block, trials, participation)
+    lanes = [(Trials(plan.scenario, trials, pooling), _Meter(plan, trials)) for plan in plans]
+    entries = trials * len(scenario.agents) * (len(scenario.hypotheses) - 1)
+    stride = max(1, BLOCK_ENTRIES // entries)  # few trials take several rounds at a time
+    for phase in plans[0].counted:
+        for lane, _ in lanes:
+            lane.pin(phase.pins)
+        for start in range(0, len(phase.rounds), stride):
+            if abandoned.is_set():
+                return []
+            rounds = phase.rounds[start : start + stride]
+            evidence, speaking = draws.evidence(rounds, phase.state), draws.speaking(rounds)
+            for lane, meter in lanes:
+                meter.add(phase, rounds, lane.advance(evidence, speaking))
+    return [meter.totals() for _, meter in lanes]
