@@ -85,6 +85,7 @@ def examine(view: View) -> Examination:
     columns = zip(
         (tally.uplinks / (rounds or np.nan)).tolist(),
         behaviour.informativeness(expectation),
+        behaviour.informativeness_by_state(scenario.hypotheses),
         map(Estimate, *estimates.tolist()),
         impacts.share.tolist(),
         impacts.flipped.tolist(),

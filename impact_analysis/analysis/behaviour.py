@@ -4,6 +4,7 @@ A light agent barely moves the fused belief, so the comparison of log-ratios alo
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import bdtr
@@ -76,17 +77,25 @@ class Behaviour:
         names, states = expectation.scenario.hypotheses, list(self._evidence)
         rounds = np.array([float(seen.rounds) for seen in self._evidence.values()])
         weights = wrong_weights(np.array(states), rounds, len(names))
-        replicates = sum(
-            average(self._evidence[state].replicates()[None], row[None])
-            for state, row in zip(states, weights, strict=True)
-        )
-        assert isinstance(replicates, np.ndarray)
+        replicates = average(np.array([s.replicates() for s in self._evidence.values()]), weights)
         stated = average(np.array([expectation.informativeness(s).mean for s in states]), weights)
         if expectation.basis == "measured":
             stated[:] = np.nan
         table = np.stack([replicates[0], *bounds(replicates), stated], axis=-1)
         wrong = np.flatnonzero(weights.any(axis=0))
         return [{names[h]: Estimate(*row[h]) for h in wrong} for row in table.tolist()]
+
+    def informativeness_by_state(self, names: Sequence[str]) -> list[dict[str, dict[str, float]]]:
+        means = sorted(self.mean_evidence().items())
+        return [
+            {
+                names[state]: {
+                    n: d for n, d in zip(names, mean[k].tolist(), strict=True) if n != names[state]
+                }
+                for state, mean in means
+            }
+            for k in range(len(self._fleet.weights))
+        ]
 
     def checks(self, expectation: Expectation) -> list[Check]:
         if self._spoke.rounds < LEAST_ROUNDS:

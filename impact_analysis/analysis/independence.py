@@ -97,9 +97,14 @@ class Independence:
         return Check(_p_values(correlation, self._rounds, testable), describe)
 
     def _memory(self) -> Check:
-        by_state = [np.zeros_like(self._speaking), *self._observing.values()]
-        pairs = np.sum([sums[0] for sums in by_state], axis=0)
-        correlation = _correlation(np.sum([_scatter(sums) for sums in by_state], axis=0))
+        # State by state, since the evidence has another mean and another spread in each.
+        pairs, weighted = np.zeros((2, len(self._names)))
+        for sums in self._observing.values():
+            scatter = _scatter(sums)
+            counted = sums[0] * (sums[0] >= _LEAST_PAIRS) * (scatter[0] > 0)
+            pairs += counted
+            weighted += counted * _correlation(scatter)
+        correlation = weighted / np.maximum(pairs, 1)
 
         def describe(k: int) -> Finding:
             return Finding(
@@ -109,7 +114,7 @@ class Independence:
                 f"{correlation[k]:.2f} from one round to the next, where the theory assumes 0.",
             )
 
-        return Check(_p_values(correlation, pairs, pairs >= _LEAST_PAIRS), describe)
+        return Check(_p_values(correlation, pairs, pairs > 0), describe)
 
 
 def _sums(x: Floats, y: Floats, counted: Floats) -> Floats:

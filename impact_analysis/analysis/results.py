@@ -36,6 +36,8 @@ class AgentResult(msgspec.Struct, frozen=True):
     participation: float
     informativeness: dict[str, Estimate]
     """The mean evidence of one observation against each wrong hypothesis, in nats."""
+    informativeness_by_state: dict[str, dict[str, float]]
+    """The same for each true state. It is negative where the agent favours the wrong one."""
     impact: Estimate
     """Of pinning this agent alone to the uniform belief, the run's own pins set aside."""
     share: float

@@ -5,7 +5,7 @@ state's rows are cut into five consecutive folds, and each fold's evidence comes
 did not see it. A recording has few independent stretches, and the best score among many settings
 is mostly luck. So the defaults, equal weights and forgetting 0.2, give way only to a setting that
 beats them consistently: by a one-sided paired t-test at 5% over ten stretches of time.
-The score is balanced accuracy, so that a setting gains nothing by always naming the usual state.
+It must do so in accuracy and in balanced accuracy, since either can be bought with the other.
 """
 
 from dataclasses import dataclass
@@ -92,11 +92,11 @@ def _held_out_evidence(training: Training) -> Floats:
 def _consistently_better(right: Bools, rival: Bools, states: Ints) -> bool:
     if len(right) < _STRETCHES:
         return False
-    gains = np.array(
-        [part.sum() for part in np.array_split((right * 1.0 - rival) * _worth(states), _STRETCHES)]
-    )
-    error = gains.std(ddof=1) / np.sqrt(_STRETCHES)
-    return bool(gains.mean() > stdtrit(_STRETCHES - 1, 0.95) * error)
+    change = right * 1.0 - rival
+    stretches = np.array_split(np.stack([change, change * _worth(states)]), _STRETCHES, axis=1)
+    gains = np.array([stretch.sum(axis=1) for stretch in stretches])
+    error = gains.std(axis=0, ddof=1) / np.sqrt(_STRETCHES)
+    return bool((gains.mean(axis=0) > stdtrit(_STRETCHES - 1, 0.95) * error).all())
 
 
 def _best_weights(beliefs: Floats, states: Ints) -> Floats:

@@ -1,16 +1,18 @@
 """The findings of a run, in plain words."""
 
 import math
+from collections import Counter
 
 from fusion_core.errors import listing, quote
 from impact_analysis.analysis import Analysis
 from impact_analysis.wording import interval, mean_informativeness, number, percent
 
 _HELPFUL = 0.005  # a gain in accuracy worth a mention
+_CLEAR_NATS = 0.1
 
 
 def findings(analysis: Analysis) -> list[str]:
-    parts = _strongest, _concentration, _pins, _accuracy, _misleading, _harmful
+    parts = _strongest, _concentration, _pins, _accuracy, _confusion, _misleading, _harmful
     return [sentence for part in parts if (sentence := part(analysis))]
 
 
@@ -70,6 +72,24 @@ def _accuracy(analysis: Analysis) -> str:
         f"{percent(analysis.balanced_accuracy)}). The best agent alone, {quote(name)}, would have "
         f"been right in {percent(analysis.agents[name].accuracy_alone)}."
     )
+
+
+def _confusion(analysis: Analysis) -> str | None:
+    """The pair of states that the most agents get the wrong way round."""
+    mistakes = Counter(
+        (truth, wrong)
+        for agent in analysis.agents.values()
+        for truth, against in agent.informativeness_by_state.items()
+        for wrong, nats in against.items()
+        if nats < -_CLEAR_NATS
+    )
+    for (truth, wrong), count in mistakes.most_common(1):
+        if 2 * count > len(analysis.agents) and not math.isnan(analysis.accuracy):
+            return (
+                f"When the truth was {quote(truth)}, {count:,} of the {len(analysis.agents):,} "
+                f"agents favoured {quote(wrong)} on average."
+            )
+    return None
 
 
 def _misleading(analysis: Analysis) -> str | None:

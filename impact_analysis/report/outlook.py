@@ -45,8 +45,13 @@ def outlook(examination: Examination, liar: int) -> Outlook:
     # The log-ratio falls in a straight line with the strength, so two points give it.
     heard = [v for v in VARIANTS if fleets[v.protocol].audible(v.idle)[liar]]
     lines = {v: (lied_to(v, 0), lied_to(v, 0) - lied_to(v, 1)) for v in heard}
-    overturned = [(start[slope > 0] / slope[slope > 0]).min() for start, slope in lines.values()]
-    strengths = np.linspace(0, max(1.5 * max(overturned, default=0), 0) + 8, 120)
+    overturned = [
+        (own[steep > 0] / steep[steep > 0]).min()
+        for start, slope in lines.values()
+        for own, steep in zip(start, slope, strict=True)
+        if (steep > 0).any()
+    ]
+    strengths = np.linspace(0, 1.25 * max([0, *overturned]) + 8, 120)
     lies = {
         variant: impact_of(
             fleets[variant.protocol],

@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -62,6 +64,8 @@ def test_bad_input_gives_one_line_before_any_process_starts(
     [
         (["run", "raod"], "raod: no such file; the bundled scenarios are paper, road"),
         (["analyze", "."], "holds no run log"),
+        (["replay", ".", "--weight", "a=x", "--out", "r"], '--weight cannot be "a=x"'),
+        (["sweep", "paper", "--vary", "seed", "--out", "s"], "write PATH=VALUES"),
         (["scenario", "raod"], 'did you mean "road"?'),
         (["fit", "d.csv", "--label", "x", "--agent", "a", "--out", "s"], "write NAME=COLUMN"),
     ],
@@ -114,4 +118,6 @@ def test_help_loads_nothing_heavy():
 
 def test_the_lazy_names_match_what_they_stand_for():
     assert tuple(options.PROTOCOL.choices) == get_args(Protocol)
-    assert [getattr(fleetfuse, name).__name__ for name in fleetfuse.__all__] == fleetfuse.__all__
+    source = Path(fleetfuse.__file__).read_text()
+    assert sorted(re.findall(r"import \w+ as (\w+)", source)) == sorted(fleetfuse.__all__)
+    assert all(getattr(fleetfuse, name) is not None for name in fleetfuse.__all__)

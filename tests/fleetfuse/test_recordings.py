@@ -1,5 +1,7 @@
 """Two public recordings, fitted on their first part and streamed over MQTT for the rest."""
 
+import re
+
 from tests.support import cli
 
 ROAD_AGENTS = [
@@ -30,7 +32,10 @@ def test_the_room(tmp_path, recordings, mosquitto):
     assert result["accuracy"] >= 0.97
     assert result["balanced_accuracy"] >= 0.83
     assert max(agent["accuracy_alone"] for agent in result["agents"].values()) < result["accuracy"]
-    assert result["ranking"][0] == "S1"
+    flips = [result["agents"][name]["flipped"] for name in result["ranking"]]
+    assert (result["ranking"][0], flips) == ("S1", sorted(flips, reverse=True))
+    report = (tmp_path / result["run"] / "report.html").read_text()
+    assert re.findall(r"<tr><td>(S\d)<", report) == result["ranking"]
 
 
 def test_the_road(tmp_path, recordings, mosquitto):

@@ -29,7 +29,7 @@ def fused_in(run):
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_the_papers_fleet_agrees_with_the_theory(tmp_path, broker_flags, protocol):
-    flags = ["--protocol", protocol, "--rounds", 800, *broker_flags]
+    flags = ["--protocol", protocol, "--rounds", 800, "--no-report", *broker_flags]
     result = cli.as_json("run", "--out", tmp_path / "run", *flags)
     assert (result["protocol"], result["rounds"], result["verdict"]) == (protocol, 800, "agrees")
     assert result["log_ratio"]["H1"]["theory"] == pytest.approx(THEORY[protocol], abs=5e-5)
@@ -54,7 +54,9 @@ def test_the_papers_fleet_agrees_with_the_theory(tmp_path, broker_flags, protoco
 def test_two_runs_of_one_named_fleet_on_one_broker_do_not_mix(tmp_path, mosquitto):
     def run(seed):
         table = trio_table(fleet="depot", rounds=1500, seed=seed)
-        return fleetfuse.run(table, out=tmp_path / str(seed), broker=mosquitto, processes=1)
+        return fleetfuse.run(
+            table, out=tmp_path / str(seed), broker=mosquitto, processes=1, report=False
+        )
 
     with ThreadPoolExecutor() as pool:
         analyses = list(pool.map(run, [1, 2]))
@@ -95,18 +97,21 @@ def test_a_recording_streams_a_row_a_round_with_or_without_labels(tmp_path):
         "agents": [scores, counter],
     }
     scenario = cli.write_toml(tmp_path / "s.toml", table)
-    rows = ["camera.x;camera.y;camera.z;cars;state", "9;9;9;9;x", "0,5;0,5;0;;y", ";;;6;z", ";;;;z"]
+    rows = ["camera.x;camera.y;camera.z;cars;state", "1;0;0;9;x", "0,5;0,5;0;;y", ";;;6;z", ";;;;z"]
     (tmp_path / "labelled.csv").write_text("\n".join([*rows, "0,9;0,05;0,05;0;y"]))
     result = cli.as_json("run", scenario, "--data", "labelled.csv", "--rows", "2:", cwd=tmp_path)
     assert (result["rounds"], result["accuracy"], result["verdict"]) == (4, 0.5, "no-theory")
     assert [agent["participation"] for agent in result["agents"].values()] == [0.5, 0.5]
     assert [agent["accuracy_alone"] for agent in result["agents"].values()] == [0.25, 0.25]
+    assert (tmp_path / result["run"] / "report.html").exists()
     first = fused_in(tmp_path / result["run"])[0]
     assert first - first[1] == pytest.approx([np.log(0.5) / 2, 0, -15])
 
-    (tmp_path / "bare.csv").write_text("\n".join(row.rpartition(";")[0] for row in rows))
-    result = cli.as_json("run", scenario, "--data", "bare.csv", "--rounds", 2, cwd=tmp_path)
-    assert (result["rounds"], result["accuracy"]) == (2, None)
+    (tmp_path / "bare.csv").write_text(
+        "\n".join(row.rpartition(";")[0] for row in [*rows, rows[1]])
+    )
+    result = cli.as_json("run", scenario, "--data", "bare.csv", "--no-report", cwd=tmp_path)
+    assert (result["rounds"], result["accuracy"]) == (5, None)  # its empty row is a round too
 
 
 def test_a_large_fleet_is_packed_by_itself(tmp_path, mosquitto, caplog):

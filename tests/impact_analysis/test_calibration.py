@@ -68,8 +68,28 @@ def test_the_verdict_is_calibrated(case, seeds, workers, tmp_path):
     }
     verdicts = np.array([analysis.verdict for analysis in analyses])
     shown = rates | {verdict: verdicts == verdict for verdict in ("disagrees", "inconclusive")}
+    shown["findings"] = [bool(analysis.findings) for analysis in analyses]
     print(case, *(f"{name} {np.mean(hits):.1%}" for name, hits in shown.items() if len(hits)))
     for hits in filter(None, rates.values()):
         assert_rate(hits, 0.92, 0.98, runs=runs)
     assert_rate(verdicts == "disagrees", 0, 0.02, runs=runs)
+    assert_rate(shown["findings"], 0, 0.03, runs=runs)
     assert_rate(verdicts == "agrees", 0.96, 1, runs=runs)
+
+
+def unpinned_outcome(seed, rounds, folder):
+    analysis = memory.analyzed(
+        Path(folder, str(seed)), paper(seed=seed, rounds=rounds, interventions=[])
+    )
+    rmtree(analysis.run)
+    return covered(agent.impact for agent in analysis.agents.values())
+
+
+def test_one_long_unpinned_run_covers_every_agents_impact(seeds, workers, tmp_path):
+    seeds = seeds[: len(seeds) // 5]
+    hits = list(
+        workers.map(unpinned_outcome, seeds, [20_000] * len(seeds), [tmp_path] * len(seeds))
+    )
+    print(f"20,000 rounds, {len(seeds)} seeds: agents {np.mean(hits):.1%}")
+    # The agents of one run share its luck, so they count as fewer than twelve.
+    assert_rate(hits, 0.92, 0.98, runs=5 * len(seeds))

@@ -106,6 +106,34 @@ def test_labels_are_merged_across_spellings_and_sorted_naturally(tmp_path):
     assert fit(path, agents={"a": "*"})["hypotheses"] == ["2", "10", "Busy"]
 
 
+@pytest.mark.parametrize("marker", [-999, 1.7976931348623157e308])
+def test_a_marker_for_no_reading_is_not_learnt_from_but_a_rare_loud_state_is(
+    tmp_path, caplog, marker
+):
+    states = np.repeat([0, 1, 2], [200, 200, 5])
+    values = np.random.default_rng(0).normal(np.array([20, 24, 900])[states])
+    values[7] = marker
+    [agent] = fit(write(tmp_path / "t.csv", state=states, a=values), agents={"a": "a"})["agents"]
+    assert agent["model"]["mean"] == pytest.approx([20, 24, 900], abs=1)
+    assert 'line 9, column "a"' in caplog.text
+
+
+def test_always_naming_the_usual_state_does_not_win(tmp_path):
+    random = np.random.default_rng(0)
+    states = (random.random(ROWS) < 0.05).astype(int)
+    path = write(tmp_path / "t.csv", state=states, a=random.normal(1.5 * states))
+    assert fit(path, agents={"a": "a"})["forgetting"] >= 0.2
+    assert (
+        fleetfuse.fit(path, label="state", agents={"a": "a"}, forgetting=1).balanced_accuracy > 0.7
+    )
+
+
+def test_the_recording_itself_is_never_replaced(tmp_path):
+    path = write(tmp_path / "t.csv", state="ppqq", x=range(4))
+    with pytest.raises(InputError, match="the recording itself"):
+        fit(path, agents={"a": "x"}, out=path, force=True)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

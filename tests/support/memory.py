@@ -74,6 +74,14 @@ def from_arrays(scenario, observations):
     ]
 
 
+def with_pattern(sources, speaks):
+    """The same sources, speaking in the rounds that `speaks` (rounds, agents) marks."""
+    for source, own in zip(sources, np.transpose(speaks), strict=True):
+        marks = np.asarray(own, bool).tobytes()
+        source.turn_after = lambda number, marks=marks: marks.find(1, number) + 1 or None
+    return sources
+
+
 def fused(records):
     return np.array([unpack(record.fused) for record in records])
 

@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+
+import fleetfuse
+from fusion_core.errors import InputError
+from tests.support import cli, memory, textbook
+from tests.support.fleets import PROTOCOLS, trio, trio_table
+
+RANDOM = np.random.default_rng(0)
+SCORES = RANDOM.dirichlet([3, 2, 2], size=(40, 3))  # (rounds, agents, hypotheses)
+SPEAKS = (RANDOM.random((40, 3)) < 0.7) | (np.arange(40)[:, None] % 3 == np.arange(3))
+SAID = [(n, k) for n, k in np.argwhere(SPEAKS).tolist()]
+FLEET = trio(agents=[{"name": name} for name in "abc"], forgetting=0.2)
+EXPECTED = textbook.beliefs(FLEET, SCORES, SPEAKS)
+
+
+def cells(values):
+    return ",".join(map(repr, np.ravel(values).tolist()))
+
+
+def iso(n):
+    return f"2027-01-31T14:00:{n:02d}+01:00"
+
+
+def long(header="time,agent,x,y,z", time=lambda n, k: iso(n), values=lambda n, k: SCORES[n, k]):
+    return [header, *(f"{time(n, k)},{'abc'[k]},{cells(values(n, k))}" for n, k in SAID)]
+
+
+def wide(mark):
+    header = ",".join(f"{agent}{mark}{h}" for agent in "abc" for h in "xyz")
+    rows = [cells(row).replace("nan", "") for row in np.where(SPEAKS[..., None], SCORES, np.nan)]
+    return [f"timestamp,{header}", *(f"{1.8e12 + 1000 * n},{row}" for n, row in enumerate(rows))]
+
+
+def posteriors():
+    priors, lines = np.full((3, 3), 1 / 3), ["round,agent,x,y,z,prior.x,prior.y,prior.z"]
+    for n, k in SAID:
+        posterior = priors[k] * SCORES[n, k] / (priors[k] @ SCORES[n, k])
+        lines.append(f"{n},{'abc'[k]},{cells([posterior, priors[k]])}")
+        priors[k] = posterior
+    return lines
+
+
+def tidy():
+    rows = [
+        f"{n},{'abc'[k]},{'xyz'[h]},{cells(SCORES[n, k, h])}" for h in range(3) for n, k in SAID
+    ]
+    return ["time,sensor,class,probability", *rows]
+
+
+def imported(folder, lines, **options):
+    (folder / "in.csv").write_text("\n".join(lines))
+    return fleetfuse.import_run(
+        folder / "in.csv", folder / "run", **({"values": "scores"} | options)
+    )
+
+
+@pytest.mark.parametrize(
+    ("lines", "options"),
+    [
+        (long(), {}),
+        ([long()[0], *long()[:0:-1]], {}),
+        (long("Timestamp,Device,p_x,p_y,p_z,rssi", values=lambda n, k: [*SCORES[n, k], -70]), {}),
+        (long("when,who,x,y,z"), {"time": "when", "agent": "who"}),
+        (long(time=lambda n, k: n + 0.01 * k), {}),
+        (long(time=lambda n, k: 10 * n + 3 * k), {"period": 10}),
+        (long(values=lambda n, k: np.log(SCORES[n, k])), {"logs": True}),
+        (long(values=lambda n, k: np.log(SCORES[n, k]) + 5), {"logs": True, "hypotheses": "xyz"}),
+        (
+            long(values=lambda n, k: SCORES[n, k] * [0.7, 0.2, 0.1]),
+            {"prior": [0.7, 0.2, 0.1], "hypotheses": "xyz"},
+        ),
+        (wide("."), {}),
+        (wide("_"), {}),
+        (tidy(), {}),
+        (posteriors(), {"values": "posteriors"}),
+    ],
+)
+def test_every_layout_gives_the_fusion_of_its_scores(tmp_path, lines, options):
+    analysis = imported(tmp_path, lines, **options)
+    history = fleetfuse.history(tmp_path / "run")
+    assert (history.agents, history.hypotheses) == (tuple("abc"), tuple("xyz"))
+    np.testing.assert_allclose(history.log_beliefs, EXPECTED, atol=1e-9)
+    assert (analysis.origin, analysis.theory_basis) == ("imported", "measured")
+    assert "The fusion is fleetfuse's own" in analysis.notes[0]
+
+
+def test_a_repeated_row_counts_once_and_two_decisions_in_a_round_both_count(tmp_path):
+    lines = ["time,agent,x,y,label", "0,a,0.8,0.2,x", "0,a,0.8,0.2,x", "1,a,0.6,0.4,x", "9,a,1,0,y"]
+    analysis = imported(tmp_path, lines, period=3, forgetting=1)
+    history = fleetfuse.history(tmp_path / "run")
+    assert -np.diff(history.log_beliefs)[:, 0] == pytest.approx([np.log(6), 0, 0, 30])
+    assert history.truth.tolist() == [0, -1, -1, 1]
+    assert analysis.messages["duplicate"] == 1
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_our_own_export_comes_back_as_the_same_run(tmp_path, protocol):
+    table = trio_table(protocol=protocol, forgetting=0.1, interventions=[{"agent": "b"}])
+    run = memory.logged(tmp_path / "run", trio(**table)).folder
+    fleetfuse.export(run, tmp_path / "uplinks.csv", uplinks=True)
+    fleetfuse.import_run(tmp_path / "uplinks.csv", tmp_path / "same", scenario=table)
+    before, after = fleetfuse.history(run), fleetfuse.history(tmp_path / "same")
+    np.testing.assert_allclose(after.log_beliefs, before.log_beliefs, atol=1e-9)
+
+    flags = ["--weight", "a=2", "--forgetting", 0.1, "--out", "free"]
+    cli.as_json("import", "uplinks.csv", *flags, cwd=tmp_path)
+    unpinned = memory.fused(memory.drive(trio(protocol=protocol, forgetting=0.1)))
+    np.testing.assert_allclose(
+        fleetfuse.history(tmp_path / "free").log_beliefs, unpinned, atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "message"),
+    [
+        (long(), {"values": None}, "say what the values are"),
+        (long(), {"values": "posteriors"}, "would count each observation again and again"),
+        (
+            ["time,agent,x,y,prior_x,prior_y", "1,a,1,0,1,0"],
+            {"values": "posteriors"},
+            "line 2: the prior is 0",
+        ),
+        (
+            long("time,agent,x,y,z,battery", values=lambda n, k: [*SCORES[n, k], 0.9]),
+            {},
+            "sum to 1",
+        ),
+        (long(values=lambda n, k: -SCORES[n, k]), {"hypotheses": "xyz"}, "pass --logs"),
+        (long(time=lambda n, k: "01/02/2027"), {}, 'line 2, column "time"'),
+        (long("moment,agent,x,y,z"), {}, "name it with --time"),
+        (long("time,who,x,y,z"), {}, "--agent"),
+        ([*long(), f"{iso(0)},,0.2,0.3,0.5"], {}, "the agent is missing"),
+        (tidy()[:-1], {}, 'has no row for "z"'),
+        (long(time=lambda n, k: 1e7 * n), {"period": 1}, "past the limit"),
+        (long(), {"weight": {"d": 2}}, '"d" is not one of the agents'),
+    ],
+)
+def test_a_file_that_would_mislead_is_refused_and_leaves_nothing(tmp_path, lines, options, message):
+    with pytest.raises(InputError, match=message):
+        imported(tmp_path, lines, **options)
+    assert not (tmp_path / "run").exists()

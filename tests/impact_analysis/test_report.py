@@ -1,0 +1,96 @@
+"""Reports, opened in a real browser."""
+
+import base64
+
+import pytest
+from hypothesis import given, settings
+from playwright.sync_api import sync_playwright
+
+import fleetfuse
+from fusion_core.runlog import LogWriter, Provenance
+from tests.support import memory
+from tests.support.fleets import gaussian, paper, road, scenarios, trio
+from tests.support.needs import program
+
+SCRIPT = "<script>document.title='ran'</script>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+
+
+def opened(browser, run, **options):
+    """The page, once it is known to have fetched nothing and drawn every image."""
+    path = run.parent / "report.html"
+    fleetfuse.report(run, path, **options)
+    page, requests, complaints = browser.new_page(offline=True), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto(path.as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert complaints == []
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert path.stat().st_size < 3_000_000
+    return page
+
+
+def test_a_report_leads_with_its_findings_and_holds_every_part(browser, tmp_path):
+    page = opened(browser, memory.logged(tmp_path / "run", road()).folder)
+    assert page.locator("h2").all_inner_texts() == [
+        "Findings",
+        "Belief over time",
+        "Who sways the decision",
+        "Who spoke when",
+        "The protocols side by side",
+        "Impact against the strength of a lie",
+        "Messages",
+    ]
+    assert (
+        page.locator("#findings li").first.inner_text().startswith('"bus" sways the decision most')
+    )
+    assert page.locator("img").count() == 5
+
+
+def test_names_stay_text_in_the_page_and_in_the_plots(browser, tmp_path):
+    agents = [{"name": "<img>$\\frac$", "count": 2, "model": gaussian(0, 1, 2)}]
+    scenario = trio(hypotheses=["x", SCRIPT, "<script>"], agents=agents, forgetting=0.3, rounds=200)
+    page = opened(browser, memory.logged(tmp_path / "<b>run", scenario).folder)
+    assert page.locator("script, b").count() == 0
+    assert page.title() == "<b>run · fleetfuse"
+    assert f"log-ratio against {SCRIPT}" in page.inner_text("body")
+    assert page.locator("#agents td").first.inner_text().startswith("<img>$\\frac$")
+    plot = base64.b64decode(page.locator("img").first.get_attribute("src").partition(",")[2])
+    assert b"&lt;script&gt;" in plot
+    assert b"<script" not in plot
+
+
+def test_a_thousand_agents_stay_readable(browser, tmp_path):
+    agents = [{"name": "car", "count": 1000, "participation": 0.3, "model": gaussian(0, 0.1)}]
+    scenario = paper(agents=agents, interventions=[], rounds=60, forgetting=0.5)
+    page = opened(browser, memory.logged(tmp_path / "run", scenario).folder)
+    assert page.locator("#agents tbody tr").count() == 20
+    assert page.evaluate("document.body.scrollHeight") < 6000
+
+
+def test_a_counterfactual_says_so_above_its_findings(browser, tmp_path):
+    fleetfuse.replay(memory.logged(tmp_path / "run", road()).folder, tmp_path / "new", mute="car")
+    page = opened(browser, tmp_path / "new", rounds="500:900")
+    assert page.locator(".note").inner_text().startswith('Counterfactual: a replay of run: "car-1"')
+    assert "401 emulated rounds from round 500" in page.inner_text("body")
+
+
+def test_a_log_without_rounds_has_a_report(tmp_path):
+    with LogWriter(tmp_path, paper(), Provenance("emulated")):
+        fleetfuse.report(tmp_path, tmp_path / "report.html")
+    assert "holds no round yet" in (tmp_path / "report.html").read_text()
+
+
+@settings(max_examples=8)
+@given(scenarios())
+def test_any_run_has_a_report(tmp_path_factory, scenario):
+    folder = memory.logged(tmp_path_factory.mktemp("run"), scenario).folder
+    analysis = fleetfuse.report(folder, folder / "report.html")
+    assert f"Verdict: {analysis.verdict}" in (folder / "report.html").read_text()

@@ -1,0 +1,142 @@
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from scipy.stats import binomtest
+
+import fleetfuse
+from fusion_core.errors import InputError
+from fusion_core.rules import normalise
+from impact_analysis.simulation.trials import Trials, as_ratios
+from tests.support import cli, memory, textbook
+from tests.support.fleets import PROTOCOLS, gaussian, paper_table, scenarios, trio, trio_table
+
+PIN = [{"agent": "b", "belief": [0.2, 0.3, 0.5]}]
+
+
+def simulated_on_the_agents_draws(scenario):
+    likelihoods, speaks = textbook.draws(scenario, memory.emulate(scenario))
+    evidence, trials, beliefs = as_ratios(np.log(likelihoods)), Trials(scenario, 1), []
+    for phase in scenario.phases():
+        rows = slice(phase.rounds.start - 1, phase.rounds.stop - 1)
+        trials.pin(phase.pins)
+        beliefs.append(trials.advance(evidence[rows, None], speaks[rows, None])[1:, 0])
+    return normalise(np.concatenate(beliefs))
+
+
+@given(scenarios())
+def test_on_the_same_draws_the_simulator_gives_the_fleets_beliefs(scenario):
+    expected = memory.fused(memory.drive(scenario))
+    np.testing.assert_allclose(simulated_on_the_agents_draws(scenario), expected, atol=1e-9)
+
+
+def test_and_those_of_a_run_over_mqtt(tmp_path):
+    table = trio_table(protocol="symmetric", forgetting=0.05, interventions=PIN, rounds=200)
+    fleetfuse.run(table, out=tmp_path, report=False)
+    simulated = simulated_on_the_agents_draws(trio(**table))
+    np.testing.assert_allclose(simulated, fleetfuse.history(tmp_path).log_beliefs, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        paper_table(rounds=300),
+        trio_table(rounds=200),
+        trio_table(rounds=200, forgetting=0.1, interventions=PIN),
+        trio_table(
+            rounds=400,
+            truth=[{"round": 1, "state": "x"}, {"round": 150, "state": "z"}],
+            interventions=[PIN[0] | {"first_round": 80, "idle": "uniform"}],
+            agents=[
+                *trio_table()["agents"],
+                {"name": "v", "model": gaussian([0, 0], [1, 0], [0, 1])},
+            ],
+        ),
+    ],
+)
+def test_intervals_cover_the_theory_over_many_seeds(table):
+    hits = [
+        [e.low <= e.theory <= e.high for e in [*(s.growth or s.log_ratio).values(), s.impact]]
+        for seed in range(40)
+        for s in fleetfuse.simulate(
+            table, trials=50, seed=seed, protocols=[PROTOCOLS[seed % 3]]
+        ).values()
+    ]
+    for column in np.transpose(hits):
+        assert binomtest(int(column.sum()), 40, 0.95, alternative="less").pvalue > 0.001
+
+
+def test_the_mean_at_every_round_follows_the_theory():
+    for result in fleetfuse.simulate("road", trials=1500).values():
+        assert np.abs(result.mean - result.theory_mean).max() < 0.25
+
+
+def test_accuracy_is_that_of_the_second_half():
+    table = paper_table(agents=[{"name": "a", "model": gaussian(0, 1)}], interventions=[], rounds=2)
+    result = fleetfuse.simulate(table, trials=100_000)["synchronous"]
+    assert result.accuracy == pytest.approx(0.5 * (1 + math.erf(0.5)), abs=0.005)  # Φ(1/√2)
+
+
+def test_results_depend_neither_on_the_workers_nor_on_the_other_protocols():
+    options = {"trials": 12_000, "rounds": 20}
+    all_three = fleetfuse.simulate("paper", workers=1, **options)["symmetric"]
+    alone = fleetfuse.simulate("paper", workers=3, protocols=["symmetric"], **options)["symmetric"]
+    assert repr(alone.summary()) == repr(all_three.summary())
+    np.testing.assert_array_equal(alone.mean, all_three.mean)
+    assert not alone.settled
+
+
+def test_protocols_share_their_draws():
+    always = [agent | {"participation": 1} for agent in trio_table()["agents"]]
+    means = [s.mean for s in fleetfuse.simulate(trio_table(agents=always), trials=5).values()]
+    np.testing.assert_allclose(means[1:], [means[0]] * 2, atol=1e-12)
+
+
+def test_memory_does_not_grow_with_the_trials():
+    peaks = []
+    for trials in (50_000, 1_000_000):
+        tracemalloc.start()
+        fleetfuse.simulate("paper", trials=trials, rounds=2, workers=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_a_pooling_function_of_ones_own():
+    def geometric(beliefs, weights, heard):
+        np.testing.assert_allclose(np.exp(beliefs).sum(axis=-1), 1)
+        return weights @ beliefs
+
+    table = trio_table(forgetting=0.1, interventions=PIN)
+    for own, usual in zip(
+        fleetfuse.simulate(table, trials=20, pooling=geometric).values(),
+        fleetfuse.simulate(table, trials=20).values(),
+        strict=True,
+    ):
+        np.testing.assert_allclose(own.mean, usual.mean, atol=1e-9)
+        assert math.isnan(own.log_ratio["y"].theory)
+    with pytest.raises(InputError, match="the pooling function must give"):
+        fleetfuse.simulate(table, pooling=lambda beliefs, weights, heard: beliefs)
+
+
+def test_a_participation_pattern_of_ones_own():
+    def alternating(random, number, before):
+        return ~before
+
+    result = fleetfuse.simulate(trio_table(), trials=10, participation=alternating)["asymmetric"]
+    steps = np.diff(result.mean[:, 1], prepend=0)
+    assert (steps[1::2] == 0).all()
+    assert (steps[0::2] != 0).all()
+    with pytest.raises(InputError, match="not booleans of shape"):
+        fleetfuse.simulate(trio_table(), participation=lambda random, number, before: 0.5)
+
+
+def test_the_command_gives_the_fixed_keys():
+    flags = ["--protocol", "asymmetric", "--idle", "uniform", "--trials", 200, "--rounds", 300]
+    [(protocol, result)] = cli.as_json("simulate", "paper", *flags).items()
+    assert (protocol, result["accuracy"] > 0.99) == ("asymmetric", True)
+    assert result["log_ratio"]["H1"] == pytest.approx(
+        dict.fromkeys(["measured", "low", "high", "theory"], 1.285), abs=0.04
+    )

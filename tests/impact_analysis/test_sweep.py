@@ -1,0 +1,87 @@
+import subprocess
+
+import numpy as np
+import psutil
+import pytest
+from distributed import LocalCluster
+
+import fleetfuse
+from fusion_core.errors import InputError
+from impact_analysis.simulation.grid import Grid
+from tests.support import cli
+from tests.support.fleets import paper_table, trio_table
+
+FLAGS = ["--vary", "agents.agent-1.participation=0.3:0.8:2", "--vary", "forgetting=0,0.1"]
+FLAGS += ["--trials", 30, "--rounds", 50]
+
+
+def test_local_cores_and_a_dask_cluster_write_the_same_file(tmp_path):
+    done = cli.fleetfuse("sweep", "paper", *FLAGS, "--out", tmp_path / "local.csv")
+    assert "4 of 4 points" in done.stderr
+    rows = cli.read_csv(tmp_path / "local.csv")
+    assert len(rows) == 12
+    keys = "agents.agent-1.participation", "forgetting", "protocol", "hypothesis"
+    row = next(r for r in rows if [r[key] for key in keys] == ["0.3", "0.0", "asymmetric", "H1"])
+    assert float(row["log_ratio_theory"]) == pytest.approx(4.2833, abs=5e-5)
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    with LocalCluster(**options, dashboard_address=None) as cluster:
+        flags = ["--scheduler", cluster.scheduler_address, "--out", tmp_path / "dask.csv"]
+        done = cli.fleetfuse("sweep", "paper", *FLAGS, *flags)
+        assert done.returncode == 0, done.stderr
+        assert cluster.scheduler.n_tasks == 4
+    assert (tmp_path / "dask.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+
+
+def test_a_point_is_the_simulation_of_that_scenario():
+    vary = {"protocol": ["symmetric"], "agents.agent-2.weight": np.array([0.5, 0.125])}
+    table = fleetfuse.sweep("paper", vary, trials=20, rounds=200)
+    expected = fleetfuse.simulate("paper", trials=20, rounds=200)["symmetric"]
+    assert table["protocol"].tolist() == ["symmetric"] * 2
+    assert table["log_ratio"][1] == expected.log_ratio["H1"].measured != table["log_ratio"][0]
+
+
+@pytest.mark.parametrize(
+    ("path", "read", "expected"),
+    [
+        ("Seed", lambda table: table["seed"], 7),
+        ("agents.a.model.mean.z", lambda table: table["agents"][0]["model"]["mean"], [0, 0.6, 7]),
+        ("agents.b.model.rate.1", lambda table: table["agents"][1]["model"]["rate"], [7, 4, 3]),
+        (
+            "agents.[ab].weight",
+            lambda table: [a.get("weight") for a in table["agents"]],
+            [7, 7, None],
+        ),
+        ("interventions.c.first_round", lambda table: table["interventions"][0]["first_round"], 7),
+    ],
+)
+def test_a_path_reaches_any_value(path, read, expected):
+    [(_, table)] = Grid(trio_table(seed=1, interventions=[{"agent": "c"}]), {path: "7"}).points()
+    assert read(table) == expected
+
+
+@pytest.mark.parametrize(
+    ("vary", "message"),
+    [
+        ({"agents.bus.weight": "1,2"}, 'there is no "bus" here, only "agent-1"'),
+        ({"agents.agent-1.wieght": "1,2"}, 'did you mean "weight"'),
+        ({"agents.agent-1.participation": "0.5:1.5:3"}, "participation=1.5: .* at most 1"),
+        ({"seed": "1:9"}, "is not FIRST:LAST:COUNT"),
+        ({"seed": "1:1000:1000", "rounds": "1:1000:1000"}, "more points than the limit"),
+    ],
+)
+def test_a_mistake_anywhere_in_the_grid_is_found_first(tmp_path, vary, message):
+    with pytest.raises(InputError, match=message):
+        fleetfuse.sweep(paper_table(), vary, out=tmp_path / "s.csv", on_progress=pytest.fail)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_workers_do_not_outlive_a_killed_sweep(tmp_path):
+    command = [*cli.COMMAND, "sweep", "paper", "--vary", "seed=1:500:500", "--out", tmp_path / "s"]
+    with subprocess.Popen([*command, "--trials", "10"], stderr=subprocess.PIPE) as sweep:
+        assert b"points" in sweep.stderr.readline()
+        workers = psutil.Process(sweep.pid).children()
+        sweep.kill()
+    assert workers
+    _, alive = psutil.wait_procs(workers, timeout=3)
+    assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
