@@ -55,9 +55,14 @@ def belief_over_time(analysis: Analysis, traces: Traces, hypotheses: Sequence[st
 
     colour, dot = PROTOCOLS[analysis.protocol].colour, "." if len(middle) < 20 else ""
     margin.fill_between(middle, traces.lowest, traces.highest, color=colour, alpha=0.25, lw=0)
-    margin.plot(middle, traces.margin, color=colour, lw=1, marker=dot, label="measured")
+    margin.plot(middle, traces.margin, color=colour, lw=1.3, marker=dot, label="measured")
     margin.plot(
-        middle, traces.theory, color=INK, lw=1.4, label=f"{theory_title(analysis)}: the mean"
+        middle,
+        traces.theory,
+        color=INK,
+        lw=1.2,
+        ls="--",
+        label=f"{theory_title(analysis)}: the mean",
     )
     margin.axhline(0, color=MUTED, lw=0.8)
     margin.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, borderpad=0)
@@ -80,8 +85,11 @@ def ranking(analysis: Analysis) -> Figure:
     impact.axvline(0, color=MUTED, lw=0.8)
     impact.set_xlabel("impact")
     _agents_axis(impact, names)
+    most = max(agent.flipped for agent in agents)
     flipped.barh(rows, [agent.flipped for agent in agents], 0.6, color=colour)
-    flipped.set(xlabel="decisions flipped", xlim=(0, max(0.01, flipped.get_xlim()[1])))
+    flipped.set(xlabel="decisions flipped", xlim=(0, max(0.01, 1.05 * most)))
+    if not most:
+        flipped.text(0.5, 0.5, "none", color=MUTED, ha="center", transform=flipped.transAxes)
     flipped.xaxis.set_major_formatter(PercentFormatter(1))
     flipped.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     figure.legend(loc="outside upper center", ncols=2)

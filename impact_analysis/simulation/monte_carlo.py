@@ -21,7 +21,7 @@ from impact_analysis.analysis.intervals import impact_interval
 from impact_analysis.analysis.results import Estimate
 from impact_analysis.simulation.ordered import in_order, usable_cores
 from impact_analysis.simulation.plan import Plan
-from impact_analysis.simulation.totals import BLOCK_ENTRIES, Totals, run_block
+from impact_analysis.simulation.totals import BLOCK_ENTRIES, Totals, block_count, run_block
 from impact_analysis.simulation.trials import Participation, Pooling
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import against_baseline
@@ -74,8 +74,7 @@ def simulate(
 ) -> dict[Protocol, Simulation]:
     """`scenarios` is one scenario under each protocol to be tried."""
     plans, abandoned = [Plan.of(scenario) for scenario in scenarios], Event()
-    entries = len(scenarios[0].agents) * (len(scenarios[0].hypotheses) - 1)
-    blocks = -(-trials // max(BLOCK_ENTRIES // entries, 16 if entries < 2**16 else 1))
+    blocks = block_count(scenarios[0], trials)
 
     def work(block: int) -> list[Totals]:
         size = len(range(block, trials, blocks))

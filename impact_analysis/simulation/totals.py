@@ -8,7 +8,7 @@ import numpy as np
 
 from fusion_core.arrays import Floats
 from fusion_core.rules import decide
-from fusion_core.scenario import Phase
+from fusion_core.scenario import Phase, Scenario
 from impact_analysis.analysis.batches import BATCHES
 from impact_analysis.simulation.plan import Plan
 from impact_analysis.simulation.trials import Draws, Participation, Pooling, Trials
@@ -16,6 +16,10 @@ from impact_analysis.simulation.trials import Draws, Participation, Pooling, Tri
 BLOCK_ENTRIES = 2**16
 """Trials × agents × log-ratios in one array: small enough to stay in the cache, and large
 enough that threads spend their time in NumPy and not waiting for the interpreter."""
+
+_LEAST_TRIALS = 64
+_ENTRIES_FOR_A_CALL = 2**12
+_MOST_ENTRIES = 2**22
 
 
 @dataclass
@@ -89,8 +93,7 @@ def run_block(
     scenario = plans[0].scenario
     draws = Draws(scenario, block, trials, participation)
     lanes = [(Trials(plan.scenario, trials, pooling), _Meter(plan, trials)) for plan in plans]
-    entries = trials * len(scenario.agents) * (len(scenario.hypotheses) - 1)
-    stride = max(1, BLOCK_ENTRIES // entries)  # few trials take several rounds at a time
+    stride = _stride(scenario, trials)
     for phase in plans[0].counted:
         for lane, _ in lanes:
             lane.pin(phase.pins)
@@ -102,3 +105,17 @@ def run_block(
             for lane, meter in lanes:
                 meter.add(phase, rounds, lane.advance(evidence, speaking))
     return [meter.totals() for _, meter in lanes]
+
+
+def block_count(scenario: Scenario, trials: int) -> int:
+    entries = len(scenario.agents) * (len(scenario.hypotheses) - 1)
+    least = min(_LEAST_TRIALS, _MOST_ENTRIES // entries)
+    return -(-trials // max(BLOCK_ENTRIES // entries, least))
+
+
+def _stride(scenario: Scenario, trials: int) -> int:
+    """How many rounds to draw at a time, so that few trials or many unlike models stay fast."""
+    entries = trials * len(scenario.agents) * (len(scenario.hypotheses) - 1)
+    models = len({agent.model for agent in scenario.agents})
+    wanted = min(max(BLOCK_ENTRIES, models * _ENTRIES_FOR_A_CALL), _MOST_ENTRIES)
+    return max(1, wanted // entries)
