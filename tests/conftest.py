@@ -29,6 +29,6 @@ def mosquitto(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def recordings():
-    if not os.environ.get("FLEETFUSE_DATA"):
+    if not Path(os.environ.get("FLEETFUSE_DATA", ""), "room").is_dir():
         lacking("FLEETFUSE_DATA does not name a folder with the public recordings")
     return Path(os.environ["FLEETFUSE_DATA"])

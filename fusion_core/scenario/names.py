@@ -19,6 +19,11 @@ def fold(name: object) -> str:
     return re.sub(r"(?<=\w)\.$", "", text)
 
 
+def natural_key(name: str) -> list[str]:
+    """Sorts "car-2" before "car-10"."""
+    return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", fold(name))]
+
+
 def check_name(name: str) -> None:
     if not name or len(name) > MAX_NAME or any(unicodedata.category(c) == "Cc" for c in name):
         raise InputError(f"the name {quote(name)} must be 1 to {MAX_NAME} characters on one line")
@@ -31,6 +36,11 @@ def check_topic_name(name: str) -> None:
         raise InputError(f"the name {quote(name)} cannot hold /, +, # or a space")
     if fold(name) in _ROLES:
         raise InputError(f"the name {quote(name)} is reserved; choose another")
+
+
+def as_topic_name(name: str) -> str:
+    """Another system's name for an agent, with a hyphen for whatever ours cannot hold."""
+    return re.sub(r"[/+#\s]+", "-", "".join(c if c.isprintable() else " " for c in name))
 
 
 def check_distinct(what: str, names: Iterable[str]) -> None:

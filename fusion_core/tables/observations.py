@@ -10,7 +10,7 @@ from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import InputError, listing, quote
 from fusion_core.models import Categorical, Model
 from fusion_core.rules import UNKNOWN
-from fusion_core.scenario.names import Names, fold
+from fusion_core.scenario.names import Names, fold, natural_key
 from fusion_core.tables.columns import Columns
 from fusion_core.tables.numbers import EMPTY
 
@@ -34,11 +34,7 @@ def distinct(columns: Columns, column: str, *, least: int = 2, most: int) -> lis
             f"column {quote(column)} must hold {least} to {most:,} different values in these "
             f"rows, but it holds {len(spelt):,}{values}"
         )
-
-    def natural(key: str) -> list[str]:
-        return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", key)]
-
-    return [spelt[key] for key in sorted(spelt, key=natural)]
+    return [spelt[key] for key in sorted(spelt, key=natural_key)]
 
 
 def labels(columns: Columns, column: str, hypotheses: Sequence[str]) -> Ints:

@@ -5,6 +5,7 @@ each hypothesis. *Tidy* has a row for each hypothesis of each decision. *Wide* h
 time, and a column for each agent and hypothesis. The fourth is our own `export --uplinks`.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ from fusion_core.spans import Span
 from impact_analysis.labels import LABEL_COLUMNS
 from impact_analysis.refusion.headers import Group, group_columns, guess_hypotheses
 from impact_analysis.times import read_rounds, read_times
+
+logger = logging.getLogger("fleetfuse")
 
 Values = Literal["scores", "posteriors"]
 
@@ -119,6 +122,9 @@ def read_decisions(path: Path, reading: Reading) -> Decisions:
         present = ~np.isnan(values).any(axis=1)
         if not present.any():
             raise InputError("no row holds a value for every hypothesis")
+        if (partial := ~present & ~np.isnan(values).all(axis=1)).any():
+            notice = "left out decisions that lack some of their values: %d, the first on line %d"
+            logger.warning(notice, partial.sum(), columns.lines[rows[partial.argmax()]])
         rows, agents, values = rows[present], agents[present], values[present]
         evidence = values
         if not ours:

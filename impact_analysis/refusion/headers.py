@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from fusion_core.errors import InputError, listing, quote
-from fusion_core.scenario.names import fold
+from fusion_core.scenario.names import fold, natural_key
 from fusion_core.tables import Table
 from fusion_core.tables.numbers import EMPTY
 
@@ -42,12 +42,12 @@ def guess_hypotheses(table: Table, candidates: list[str], *, wide: bool, logs: b
         length = sum(len(words[0]) for words in shared)
         found = [name[length:] for name in names]
     if len(found) < 2:
-        form = "with no agent column, columns such as car-1.crowded" if wide else "a column"
         raise InputError(
-            f"found no hypotheses among {listing(table.names)}. Expected {form} of probabilities "
-            "for each; --hypotheses and --agent can name them"
+            f"found no probabilities of hypotheses among {listing(table.names)}. There must be an "
+            "agent column and one for each hypothesis, or else columns such as car-1.crowded; "
+            "--agent and --hypotheses can name them"
         )
-    return sorted(found, key=fold)
+    return sorted(found, key=natural_key)
 
 
 def group_columns(candidates: list[str], hypotheses: Sequence[str]) -> list[Group]:
@@ -71,7 +71,7 @@ def group_columns(candidates: list[str], hypotheses: Sequence[str]) -> list[Grou
     priors = {fold(_without(_PRIOR, s)): names for s, names in ordered.items() if _PRIOR.search(s)}
     return [
         Group(owner, names, priors.get(fold(owner), priors.get("")))
-        for stem, names in ordered.items()
+        for stem, names in sorted(ordered.items(), key=lambda item: natural_key(item[0]))
         if not _PRIOR.search(stem)
         for owner in [_without(_POSTERIOR, stem)]
     ]

@@ -12,7 +12,7 @@ from fusion_core.errors import InputError, located
 from fusion_core.rules import UNKNOWN, Policy
 from fusion_core.runlog import LogWriter, Provenance
 from fusion_core.scenario import Scenario
-from fusion_core.scenario.names import Names
+from fusion_core.scenario.names import Names, as_topic_name
 from fusion_core.scenario.reader import resolve
 from impact_analysis.refusion.decisions import Decisions
 from impact_analysis.refusion.fuser import Fuser
@@ -45,7 +45,7 @@ def import_decisions(
         if scenario is None:
             scenario = _made_up(decisions, numbers, agents, total, weights, forgetting)
         names = Names("scenario's agents", (agent.name for agent in scenario.agents))
-        agents = np.array([names.index(name) for name in decisions.names])[agents]
+        agents = np.array([names.index(as_topic_name(name)) for name in decisions.names])[agents]
     scenario = replace(scenario, rounds=total)
     equal = "equal" if np.ptp(scenario.weights) == 0 else "the given"
     note = (
@@ -124,8 +124,8 @@ def _made_up(
     weights: Mapping[str, float],
     forgetting: float | None,
 ) -> Scenario:
-    names = Names("agents", decisions.names)
-    by_index = {names.index(name): weight for name, weight in weights.items()}
+    names = Names("agents", map(as_topic_name, decisions.names))
+    by_index = {names.index(as_topic_name(name)): weight for name, weight in weights.items()}
     spoken = np.unique(agents * (total + 1) + numbers) // (total + 1)
     participation = np.bincount(spoken, minlength=len(decisions.names)) / total
     lagging = decisions.anchors is not None and (decisions.anchors + 1 != decisions.rounds).any()
@@ -133,7 +133,7 @@ def _made_up(
         "hypotheses": decisions.hypotheses,
         "protocol": "symmetric" if lagging else "asymmetric",
         "agents": [
-            {"name": "-".join(name.split()), "weight": by_index.get(k, 1), "participation": share}
+            {"name": as_topic_name(name), "weight": by_index.get(k, 1), "participation": share}
             for k, (name, share) in enumerate(
                 zip(decisions.names, participation.tolist(), strict=True)
             )

@@ -85,6 +85,12 @@ def test_every_layout_gives_the_fusion_of_its_scores(tmp_path, lines, options):
     assert "The fusion is fleetfuse's own" in analysis.notes[0]
 
 
+def test_a_foreign_name_gets_hyphens_for_what_a_topic_cannot_hold(tmp_path):
+    lines = ["time,agent,x,y", "0,site/cam 10,0.8,0.2", "0,site/cam 9,0.8,0.2"]
+    analysis = imported(tmp_path, lines, weight={"site/cam 9": 2})
+    assert list(analysis.agents) == ["site-cam-9", "site-cam-10"]
+
+
 def test_a_repeated_row_counts_once_and_two_decisions_in_a_round_both_count(tmp_path):
     lines = ["time,agent,x,y,label", "0,a,0.8,0.2,x", "0,a,0.8,0.2,x", "1,a,0.6,0.4,x", "9,a,1,0,y"]
     analysis = imported(tmp_path, lines, period=3, forgetting=1)
