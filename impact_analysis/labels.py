@@ -1,8 +1,8 @@
 """Labels that arrive after a run: a CSV that says what was true, by round or by time.
 
-Where each row differs from the one before, the file lists changes, and a label holds until the
-next. Otherwise each row labels one round, and the rounds between stay as the log has them. A file
-with neither a `round` nor a `time` column has a row for every round.
+With an `end` column, each row labels a stretch. Without, a file in which each label differs from
+the one before lists changes, and a label holds until the next. Otherwise each row labels one round.
+A file with neither rounds nor times has a row for every round.
 """
 
 import logging
@@ -16,67 +16,90 @@ import numpy as np
 from fusion_core import tables
 from fusion_core.arrays import Ints
 from fusion_core.errors import InputError, listing
+from fusion_core.rules import UNKNOWN
 from fusion_core.runlog import Block
 from fusion_core.scenario import Scenario
 from fusion_core.spans import Span
-from impact_analysis.times import read_rounds, read_times
+from impact_analysis.times import TIME_COLUMNS, read_rounds, read_times, time_columns
 
 logger = logging.getLogger("fleetfuse")
 
 LABEL_COLUMNS = ("truth", "label", "state")
 
+Key = Literal["round", "time", "row"]
+
 
 @dataclass(frozen=True)
 class Labels:
     path: Path
-    key: Literal["round", "time", "row"]
-    positions: Ints
+    key: Key
+    starts: Ints
+    ends: Ints | None
+    """None if each label is for one round."""
     states: Ints
-    hold: bool
 
     @classmethod
     def read(cls, path: Path, scenario: Scenario, column: str | None) -> Self:
         candidates = [column] if column else [*filter(None, [scenario.label]), *LABEL_COLUMNS]
-        with tables.open_table(path, ["round", "time", *candidates]) as table:
+        with tables.open_table(path, ["round", "time*", *candidates]) as table:
             column = column or table.first_of(candidates)
             if column is None:
                 raise InputError(
                     f"no column is called {listing(candidates)}; name one with --label"
                 )
-            key: Literal["round", "time", "row"]
-            key = "round" if "round" in table else "time" if "time" in table else "row"
-            texts = [column, "time"] if key == "time" else [column]
-            numbers = ["round"] if key == "round" else []
-            columns = tables.read_columns(table, Span(), numbers=numbers, texts=texts)
+            clock = [] if "round" in table else time_columns(table, [*TIME_COLUMNS, "start"])
+            key: Key = "round" if "round" in table else "time" if clock else "row"
+            end = ["end"] if "end" in table and key != "row" else []
+            columns = tables.read_columns(
+                table,
+                Span(),
+                numbers=["round", *end] if key == "round" else [],
+                texts=[column, *clock, *(end if clock else [])],
+            )
             states = tables.labels(columns, column, scenario.hypotheses)
-            positions = np.arange(1, len(states) + 1)
-            if key != "row":
-                positions = (read_rounds if key == "round" else read_times)(columns, key)
-            if key == "round" and positions.min() == 0:
-                place = columns.place(key, int(positions.argmin()))
-                raise InputError(f"{place}: rounds count from 1")
-            order = positions.argsort(kind="stable")
-            positions, states = positions[order], states[order]
-            clash = (np.diff(positions) == 0) & (np.diff(states) != 0)
+            starts, ends = np.arange(1, len(states) + 1), None
+            if key == "round":
+                starts = read_rounds(columns, "round")
+                ends = read_rounds(columns, "end") if end else None
+                if starts.min() == 0:
+                    raise InputError(
+                        f"{columns.place(key, int(starts.argmin()))}: rounds count from 1"
+                    )
+            elif key == "time":
+                starts, ends = read_times(columns, clock), read_times(columns, end) if end else None
+            order = starts.argsort(kind="stable")
+            starts, states = starts[order], states[order]
+            clash = (np.diff(starts) == 0) & (np.diff(states) != 0)
+            if ends is not None:
+                ends = ends[order]
+                clash |= ends[:-1] > starts[1:]
             if clash.any():
                 place = columns.place(column, order[clash.argmax() + 1])
                 raise InputError(f"{place}: another row gives this {key} a different label")
-        consecutive = key != "time" and len(states) > 1 and (np.diff(positions) == 1).all()
-        hold = key != "row" and not consecutive and bool(np.diff(states).all())
-        if hold:
-            logger.warning("%s lists changes, so each label holds until the next", path)
-        return cls(path, key, positions, states, hold)
+
+        every_round = key != "time" and len(states) > 1 and (np.diff(starts) == 1).all()
+        if key == "row":
+            logger.warning("%s has no round or time column, so its rows are taken as rounds", path)
+        elif ends is None and not every_round:
+            hold = bool(np.diff(states).all())
+            ends = np.full(len(states), np.iinfo(np.int64).max) if hold else None
+            reading = "holds until the next" if hold else "is taken for one round only"
+            logger.warning("each label in %s %s; an end column would say otherwise", path, reading)
+        return cls(path, key, starts, ends, states)
 
     def apply(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """The blocks with their truth replaced wherever there is a label."""
         rounds, used, before = 0, 0, None
         for block in blocks:
             marks = block.times if self.key == "time" else block.numbers
-            latest = self.positions.searchsorted(marks, side="right") - 1
-            found = latest >= 0
-            if not self.hold:  # a label belongs to the first round that closes at or after it
+            latest = self.starts.searchsorted(marks, side="right") - 1
+            found = (latest >= 0) & (self.states[latest] != UNKNOWN)
+            if self.ends is not None:
+                found &= marks <= self.ends[latest]
+            else:  # a label belongs to the first round that closes at or after it
                 before = marks[0] - 1 if before is None else before
-                found &= self.positions[latest] > np.append(before, marks[:-1])
+                start = self.starts[latest]  # rounds in which nobody spoke may share a time
+                found &= (start > np.append(before, marks[:-1])) | (start == marks)
                 before = marks[-1]
             rounds, used = rounds + len(marks), used + int(found.sum())
             yield replace(block, truth=np.where(found, self.states[latest], block.truth))
@@ -86,4 +109,4 @@ class Labels:
                 "add a round or time column to say which they belong to"
             )
         if not used:
-            raise InputError(f"{self.path}: no label falls within the run; check its {self.key}s")
+            raise InputError(f"{self.path}: no label falls within the run")

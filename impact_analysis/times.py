@@ -1,13 +1,16 @@
 """Times as people and programs write them."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from fusion_core.arrays import Ints
 from fusion_core.errors import InputError, quote
-from fusion_core.tables import Columns
+from fusion_core.tables import Columns, Table
+
+TIME_COLUMNS = ("time", "timestamp", "datetime", "date", "ts", "t")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -21,7 +24,7 @@ def parse_time(value: str | float | datetime) -> int:
     nanoseconds.
     """
     try:
-        moment = _from_text(value) if isinstance(value, str) else value
+        moment = value if isinstance(value, datetime) else _from_text(str(value))
         if isinstance(moment, datetime):
             return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
         return next(round(moment * 1e6 / unit) for unit in _UNITS if abs(moment) < 1e11 * unit)
@@ -33,22 +36,35 @@ def parse_time(value: str | float | datetime) -> int:
 
 
 def _from_text(text: str) -> float | datetime:
+    text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text.strip().removesuffix(" UTC"))
+    if re.fullmatch(r"20\d{12}", text):  # as a number, this would lie centuries ahead
+        text = f"{text[:8]}T{text[8:]}"
     try:
         return float(text.replace(",", "."))
     except ValueError:
-        return datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text.strip()))
+        return datetime.fromisoformat(text)
 
 
-def read_times(columns: Columns, column: str) -> Ints:
-    text = columns.texts[column]
-    times = np.empty(len(text.spellings), np.int64)
-    for index, spelling in enumerate(text.spellings):
+def time_columns(table: Table, usual: Sequence[str] = TIME_COLUMNS) -> list[str]:
+    """The column that holds the time, or the two that hold the date and the time of day."""
+    date, time = table.first_of(["date"]), table.first_of(usual)
+    cell = table.sample[0][table.position(time) :][:1] if time and table.sample else []
+    if date and time and cell and re.match(r"\s*\d\d:\d\d", cell[0]):
+        return [date, time]
+    return [time] if time else []
+
+
+def read_times(columns: Columns, names: Sequence[str]) -> Ints:
+    texts = [columns.texts[name] for name in names]
+    keys = np.ravel_multi_index([t.indices for t in texts], [len(t.spellings) for t in texts])
+    _, rows, which = np.unique(keys, return_index=True, return_inverse=True)
+    times = np.empty(len(rows), np.int64)
+    for index, row in enumerate(rows.tolist()):
         try:
-            times[index] = parse_time(spelling)
+            times[index] = parse_time(" ".join(t.spellings[t.indices[row]].strip() for t in texts))
         except InputError as error:
-            row = int((text.indices == index).argmax())
-            raise InputError(f"{columns.place(column, row)}: {error}") from None
-    return times[text.indices]
+            raise InputError(f"{columns.place(names[-1], row)}: {error}") from None
+    return times[which]
 
 
 def read_rounds(columns: Columns, column: str) -> Ints:

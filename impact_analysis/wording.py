@@ -51,6 +51,26 @@ def headline(analysis: Analysis) -> str:
     )
 
 
+def outcome(analysis: Analysis) -> list[str]:
+    """How the decisions went, in a sentence or two."""
+    sentences = []
+    if not math.isnan(analysis.decisions_changed):
+        before = f", which was right in {percent(analysis.original_accuracy)}"
+        sentences.append(
+            f"{percent(analysis.decisions_changed)} of the decisions differ from those of the "
+            f"original run{before if analysis.labelled_rounds else ''}."
+        )
+    if analysis.labelled_rounds:
+        rounds = "rounds"
+        if analysis.labelled_rounds < analysis.rounds:
+            rounds = counted(analysis.labelled_rounds, "labelled round")
+        sentences.append(
+            f"The fleet was right in {percent(analysis.accuracy)} of the {rounds} "
+            f"(balanced accuracy {percent(analysis.balanced_accuracy)})."
+        )
+    return sentences
+
+
 def comparison_rows(result: Analysis | Simulation) -> list[list[str]]:
     """Title, measured value, interval and theory, for each figure of the fleet as a whole."""
     steady = {h: e for h, e in result.log_ratio.items() if not math.isinf(e.theory)}

@@ -8,21 +8,24 @@ from fleetfuse import folders, scenarios
 from fleetfuse.api import FilePath, Time
 from fleetfuse.api.logs import analyze, window_of
 from fusion_core.errors import InputError
+from fusion_core.models import Scores
 from fusion_core.rules import Idle, Protocol
 from fusion_core.runlog import RunLog
+from fusion_core.scenario.names import fold
 from fusion_core.scenario.schema import keyword
 from impact_analysis.analysis import Analysis
 from impact_analysis.refusion import replaying
 from impact_analysis.refusion.changes import Changes
-from impact_analysis.refusion.decisions import Reading, Values, read_decisions
+from impact_analysis.refusion.decisions import read_decisions
 from impact_analysis.refusion.importing import import_decisions
+from impact_analysis.refusion.layouts import Reading, Values
 
 
 def replay(
     run: FilePath,
     out: FilePath,
     *,
-    pin: Mapping[str, str | Sequence[float]] | None = None,
+    pin: str | Mapping[str, str | Sequence[float]] | None = None,
     log_pin: Mapping[str, Sequence[float]] | None = None,
     idle: Idle = "silent",
     release: str | Sequence[str] = (),
@@ -42,7 +45,7 @@ def replay(
     throughout. The other changes hold throughout, and are refused if the log cannot answer them.
     """
     changes = Changes(
-        pin=pin or {},
+        pin={pin: "uniform"} if isinstance(pin, str) else pin or {},
         log_pin=log_pin or {},
         idle=idle,
         release=[release] if isinstance(release, str) else release,
@@ -90,7 +93,12 @@ def import_run(
         loaded = scenarios.load(scenario, forgetting=forgetting)
         hypotheses, label = loaded.hypotheses, label or loaded.label
     kind = None if values is None else keyword("values", values, get_args(Values))
-    reading = Reading(kind, logs, prior, hypotheses, time, agent, label)
+    stated = {
+        fold(each.name): each.model.prior
+        for each in (loaded.agents if loaded else ())
+        if isinstance(each.model, Scores) and each.model.prior
+    }
+    reading = Reading(kind, logs, prior, hypotheses, time, agent, label, stated)
     with folders.staged(Path(out)) as draft:
         import_decisions(
             read_decisions(Path(data), reading),

@@ -7,7 +7,7 @@ from pathlib import Path
 from fleetfuse import scenarios
 from fleetfuse.api import FilePath, Progress
 from fleetfuse.api.variants import variants
-from fusion_core.errors import located
+from fusion_core.errors import InputError, located
 from fusion_core.files import check_writable, create_text
 from fusion_core.rules import Idle, Protocol
 from fusion_core.scenario.names import fold
@@ -38,7 +38,7 @@ def simulate(
     see `Pooling` and `Participation`. They are called from `workers` threads, each with its own
     trials, so they should keep no state.
     """
-    loaded = scenarios.load(scenario, rounds=rounds, seed=seed)
+    loaded, trials = scenarios.load(scenario, rounds=rounds, seed=seed), int(trials)
     with located(scenarios.title(scenario)):
         monte_carlo.check_simulation(loaded, trials)
     for notice in loaded.unused(emulated=True):
@@ -78,6 +78,8 @@ def sweep(
         check_writable(Path(out), force=force)
     grid, chosen = Grid(scenarios.read(scenario), vary), list(protocols)
     varied = set(map(fold, vary))
+    if idle is not None and any(path.endswith(".idle") for path in varied):
+        raise InputError("--idle would override the idle that is varied; give one or the other")
     overrides = {k: v for k, v in {"rounds": rounds, "seed": seed}.items() if k not in varied}
 
     def points() -> Iterator[sweeping.Point]:

@@ -104,7 +104,7 @@ def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
 @click.option("--prior", type=options.numbers, metavar="P1,P2,...", help="The training prior.")
 @click.option("--time", metavar="COLUMN", help="[default: time, timestamp, ...]")
 @click.option("--agent", metavar="COLUMN", help="[default: agent, device, sensor, ...]")
-@click.option("--label", metavar="COLUMN", help="[default: truth, label or state]")
+@click.option("--label", metavar="COLUMN", help="The true state.  [default: truth]")
 @click.option("--period", type=float, metavar="SECONDS", help="The length of a round.")
 @options.pairs("--weight", "weight", "NAME=WEIGHT", "Relative to the others' 1.", float)
 @options.forgetting

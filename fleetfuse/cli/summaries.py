@@ -15,6 +15,7 @@ from impact_analysis.wording import (
     counted,
     headline,
     number,
+    outcome,
     percent,
     theory_title,
 )
@@ -44,11 +45,8 @@ def print_analysis(analysis: Analysis) -> None:
     if analysis.rounds:
         _print_agents(analysis)
     say()
-    if not math.isnan(analysis.accuracy):
-        say(
-            f"The fleet was right in {percent(analysis.accuracy)} of the rounds "
-            f"(balanced accuracy {percent(analysis.balanced_accuracy)})."
-        )
+    for sentence in outcome(analysis):
+        say(sentence)
     counts = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in analysis.messages.items())
     say(f"Messages: {counts}. Replay error: {analysis.replay_error:.2g}.")
     say(f"Log: {analysis.run}", wrap=False)

@@ -39,6 +39,7 @@ class Block:
     previous: Floats  # (rounds, hypotheses), the fused belief one round earlier
     policy: Policy
     dropped: Counter[str]
+    original: Ints | None  # (rounds,), the decisions of the run that this one replays
     side: int
     """−1 before the window that was asked for, 0 inside it, and 1 after."""
 
@@ -166,6 +167,7 @@ class RunLog:
             fused=fused[1:],
             previous=fused[:-1],
             policy=policy,
+            original=None if rounds[0].original is None else np.array([r.original for r in rounds]),
             side=side,
             dropped=sum((Counter(r.dropped) for r in rounds if r.dropped), Counter()),
         )

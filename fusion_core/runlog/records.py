@@ -48,7 +48,7 @@ class Header(msgspec.Struct, frozen=True):
     checkpoint: Checkpoint
 
 
-class Round(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Round(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """One round. Arrays are packed, and those of the speakers are in the order of the agents."""
 
     number: int
@@ -64,6 +64,8 @@ class Round(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """On disk, None stands for that of the record before."""
     dropped: dict[str, int]
     """The messages left out since the round before, counted by kind."""
+    original: int | None = None
+    """In a counterfactual run, the decision of the run that it replays."""
 
     @classmethod
     def of(

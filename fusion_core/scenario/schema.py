@@ -6,6 +6,7 @@ from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
 from fusion_core.errors import InputError, quote, suggest
@@ -119,7 +120,13 @@ def read_keys(table: Mapping[str, Any], schema: type[Keys]) -> Keys:
 
 def read_key(key: str, value: object, schema: type[msgspec.Struct]) -> Any:
     """Check one value as if it stood under this key."""
-    return _convert(key, value, _fields(schema)[key].type)
+    return _convert(key, _without_numpy(value), _fields(schema)[key].type)
+
+
+def _without_numpy(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return [_without_numpy(entry) for entry in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 @cache

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusion_core.errors import InputError
-from fusion_core.rules import Policy, decide, normalise, pool
+from fusion_core.rules import UNKNOWN, Policy, decide, normalise, pool
 from fusion_core.runlog import Block
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.accuracy import Scoreboard
@@ -44,6 +44,8 @@ class _Tally:
         self.policies: Counter[Policy] = Counter()
         self.messages = Counter({"fused": 0, "late": 0, "duplicate": 0, "invalid": 0})
         self.uplinks = np.zeros(agents)
+        self.labelled = self.changed = 0
+        self.original = Scoreboard(1, hypotheses)
         self.fleet, self.alone = Scoreboard(1, hypotheses), Scoreboard(agents, hypotheses)
 
     def add(self, step: Step) -> None:
@@ -53,6 +55,10 @@ class _Tally:
         self.replay_error = max(self.replay_error, replay_error(block, self._scenario))
         self.messages.update(block.dropped, fused=int(block.spoke.sum()))
         self.uplinks += block.spoke.sum(axis=0)
+        self.labelled += int((block.truth != UNKNOWN).sum())
+        if block.original is not None:
+            self.changed += int((block.original != step.decisions).sum())
+            self.original.add(block.original[:, None], block.truth)
         self.fleet.add(step.decisions[:, None], block.truth)
         self.alone.add(decide(step.alone), block.truth)
 
@@ -105,6 +111,7 @@ def examine(view: View) -> Examination:
         forgetting=scenario.forgetting,
         first_round=tally.first_round,
         rounds=rounds,
+        labelled_rounds=tally.labelled,
         replay_error=tally.replay_error,
         verdict=verdict,
         explanation=explanation,
@@ -116,6 +123,10 @@ def examine(view: View) -> Examination:
         impact=comparison.impact(expectation),
         accuracy=float(tally.fleet.accuracy()[0]),
         balanced_accuracy=float(tally.fleet.balanced_accuracy()[0]),
+        decisions_changed=tally.changed / rounds
+        if provenance.counterfactual and rounds
+        else np.nan,
+        original_accuracy=float(tally.original.accuracy()[0]),
         messages=dict(tally.messages),
         ranking=[names[k] for k in impacts.ranking(provenance.origin)],
         agents={name: AgentResult(*row) for name, row in zip(names, columns, strict=True)},

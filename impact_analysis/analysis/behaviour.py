@@ -97,15 +97,12 @@ class Behaviour:
             for k in range(len(self._fleet.weights))
         ]
 
-    def checks(self, expectation: Expectation) -> list[Check]:
-        if self._spoke.rounds < LEAST_ROUNDS:
-            return []
+    def informativeness_checks(self, expectation: Expectation) -> list[Check]:
         long = [state for state, seen in self._labelled.items() if seen.rounds >= LEAST_ROUNDS]
-        checks = [self._informativeness_check(expectation, state) for state in long]
-        return [self._participation_check(expectation), *checks]
+        return [self._informativeness_check(expectation, state) for state in long]
 
-    def _participation_check(self, expectation: Expectation) -> Check:
-        stated, rounds = expectation.fleet.participation, self._spoke.weight.astype(int)
+    def participation_check(self, expectation: Expectation) -> Check:
+        stated, rounds = self._fleet.participation, self._spoke.weight.astype(int)
         replicates = self._spoke.replicates()[..., 0]
         uplinks = np.rint(np.nan_to_num(replicates[0]) * rounds)
         tail = np.minimum(bdtr(uplinks, rounds, stated), bdtr(rounds - uplinks, rounds, 1 - stated))
@@ -120,7 +117,9 @@ class Behaviour:
                 f"where the scenario says {stated[k]:.1%}.",
             )
 
-        return Check(np.maximum(2 * tail, by_batches), describe)
+        return Check(
+            np.where(rounds < LEAST_ROUNDS, np.nan, np.maximum(2 * tail, by_batches)), describe
+        )
 
     def _informativeness_check(self, expectation: Expectation, state: int) -> Check:
         stated, seen = expectation.informativeness(state), self._labelled[state]

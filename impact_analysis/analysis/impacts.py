@@ -28,6 +28,7 @@ from impact_analysis.theory.impact import Impact, against_baseline
 from impact_analysis.theory.prediction import impact_of
 
 _LEAST_UPLINKS = 30
+_ENOUGH_OF_THE_RUN = 0.9
 
 
 @dataclass(frozen=True)
@@ -99,15 +100,20 @@ class ImpactMeter:
 
         states = np.array(sorted(self._settled))
         rounds = np.array([float(self._settled[state].rounds) for state in states])
-        replicates, usable = self._log_ratios(states)
-        measurable = usable[:, :-1].any(axis=0)
-        shares = rounds[:, None] * np.where(measurable, usable[:, :-1], True)
-        shares /= shares.sum(axis=0)
-
-        replicates = np.where(usable[..., None], replicates, 0.0)
+        replicates = self._log_ratios(states)
+        # A brief state may go without an interval, or without a value, and not void the rest.
+        shares = rounds / rounds.sum()
+        known, bounded = np.isfinite(replicates[:2, ..., 0])
+        measurable = (shares @ known >= _ENOUGH_OF_THE_RUN)[:-1]
+        held = ~bounded & (shares @ bounded >= _ENOUGH_OF_THE_RUN)
+        replicates = np.where(held[..., None], replicates[0], replicates)
+        replicates[:, ~known] = 0
+        weights = shares[:, None] * np.where(measurable, known[:, :-1], True)
         baseline = replicates[:, :, -1:] if self._fleet.forgetting > 0 else None
         impact, low, high = impact_interval(
-            *against_baseline(replicates[:, :, :-1], baseline, states, shares)
+            *against_baseline(
+                replicates[:, :, :-1], baseline, states, weights / weights.sum(axis=0)
+            )
         )
         # Pinning an agent that was never heard changes nothing.
         unheard = self._heard == 0
@@ -120,36 +126,31 @@ class ImpactMeter:
             measured=measured,
             low=low,
             high=high,
-            theory=self._theory(expectation, states, shares),
+            theory=self._theory(expectation, states, shares[:, None]),
             share=impact.shares() if (measurable | unheard).all() else measured * np.nan,
             flipped=flipped,
             accuracy_change=change,
         )
 
-    def _log_ratios(self, states: Ints) -> tuple[Floats, Bools]:
-        """Replicates (1 + batches, states, columns, hypotheses), and which are fit to use."""
+    def _log_ratios(self, states: Ints) -> Floats:
+        """Replicates (1 + batches, states, columns, hypotheses), with NaN for what is not known."""
         weights = self._heard / np.maximum(self._uplinks, 1)
         as_run = replace(self._fleet, weights=weights, participation=self._uplinks / self._rounds)
         time_constants = self._time_constants(as_run)
-        replicates, usable = _gather(self._settled, states, time_constants)
-        rough = np.isfinite(replicates[0, ..., 0])
-        if self._second:
+        by_state = []
+        for state in states.tolist():
+            settled = self._settled[state]
+            replicates = _judged(settled, time_constants)
             if self._fleet.forgetting > 0:
-                second, fit = _gather(self._second, states, time_constants)
-            else:
-                second = np.stack([self._second[state].replicates() for state in states], axis=1)
-                leaked = np.array([self._second[state].weight for state in states])
-                least = _LEAST_UPLINKS * np.append(weights, 1.0)
-                fit = (leaked >= least) & np.isfinite(second[1, ..., 0])
-            # An average over fewer states would answer another question, so coverage decides.
-            rounds = np.array([self._settled[state].rounds for state in states])
-            better = rounds @ usable < 0.9 * (rounds @ fit)
-            replicates = np.where(better[:, None], second, replicates)
-            usable = np.where(better, fit, usable)
-        # A few settled rounds still give a value, though no interval.
-        short = ~usable.any(axis=0)
-        replicates[1:, :, short] = np.nan
-        return replicates, np.where(short, rough, usable)
+                second = _judged(self._second[state], time_constants)
+                better = np.isnan(replicates[1, :, 0]) & (2 * settled.weight < settled.rounds)
+                replicates = np.where(better[:, None], second, replicates)
+            elif not self._fleet.symmetric:
+                flowed = self._second[state].weight >= _LEAST_UPLINKS * np.append(weights, 1.0)
+                better = np.isnan(replicates[1, :, 0]) & flowed
+                replicates = np.where(better[:, None], self._second[state].replicates(), replicates)
+            by_state.append(replicates)
+        return np.stack(by_state, axis=1)
 
     def _time_constants(self, fleet: Fleet) -> Floats:
         """With forgetting, all share the slowest, so that each is paired with the baseline."""
@@ -177,10 +178,8 @@ def _add(
         by_state[state].add(chosen[..., state, None] - chosen, weights[rows])
 
 
-def _gather(
-    by_state: dict[int, Batches], states: Ints, time_constants: Floats
-) -> tuple[Floats, Bools]:
-    batches = [by_state[state] for state in states.tolist()]
-    replicates = np.stack([widened(b.replicates(), time_constants, b.weight) for b in batches], 1)
-    enough = np.array([b.weight for b in batches]) >= rounds_to_judge(time_constants)
-    return replicates, enough & np.isfinite(replicates[1, ..., 0])
+def _judged(batches: Batches, time_constants: Floats) -> Floats:
+    """A few settled rounds still give a mean, though no replicates for an interval."""
+    replicates = widened(batches.replicates(), time_constants, batches.weight)
+    replicates[1:, batches.weight < rounds_to_judge(time_constants)] = np.nan
+    return replicates

@@ -43,7 +43,7 @@ class Independence:
             self._together += spoke.T @ spoke
 
         # One number for each single observation: how much it favours the truth over the others.
-        own = np.take_along_axis(step.evidence, block.truth[:, None, None], axis=2)[..., 0]
+        own = np.take_along_axis(step.evidence, step.states[:, None, None], axis=2)[..., 0]
         favour = own - np.einsum("nkh->nk", step.evidence) / step.evidence.shape[2]
         now = np.array([spoke, block.gaps == 1, favour])
         before = np.concatenate([self._last, now[:, :-1]], axis=1)
@@ -51,9 +51,9 @@ class Independence:
         started = slice(0 if self._rounds else 1, None)
         self._rounds += len(spoke)
         self._speaking += _sums(before[0, started], spoke[started], np.ones_like(spoke[started]))
-        pairs = now[1] * before[1] * (step.regime_ages > 1)[:, None]
-        for state in states_in(block.truth):
-            rows = block.truth == state
+        pairs = now[1] * before[1] * (step.state_ages > 1)[:, None]
+        for state in states_in(step.states):
+            rows = step.states == state
             self._observing[state] += _sums(before[2, rows], favour[rows], pairs[rows])
 
     def checks(self) -> list[Check]:

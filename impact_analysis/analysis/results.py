@@ -58,6 +58,7 @@ class Analysis(msgspec.Struct, frozen=True):
     forgetting: float
     first_round: int
     rounds: int
+    labelled_rounds: int
     replay_error: float
     verdict: Verdict
     explanation: str
@@ -72,6 +73,9 @@ class Analysis(msgspec.Struct, frozen=True):
     """Of the run's own pins."""
     accuracy: float
     balanced_accuracy: float
+    decisions_changed: float
+    """In a counterfactual run, the share that differ from those of the run that it replays."""
+    original_accuracy: float
     messages: dict[str, int]
     ranking: list[str]
     """The agents, strongest first: by impact, or on real data, where that saturates, by flips."""

@@ -23,7 +23,7 @@ class Step:
     alone: Floats  # (rounds, agents, hypotheses): the belief from each agent's evidence only
     decisions: Ints  # (rounds,)
     states: Ints
-    """The truth, or where it is not known the fleet's own decision."""
+    """The truth, or where it is not known the fleet's own decision with nobody pinned."""
     state_ages: Ints
     """Rounds since `states` changed, or anything in the policy but its pins."""
     regime_ages: Ints
@@ -45,8 +45,8 @@ def steps(blocks: Iterable[Block], scenario: Scenario) -> Iterator[Step]:
             if (block.policy.muted, block.policy.weights) != (policy.muted, policy.weights):
                 state_clock.restart()
             policy = block.policy
-        decisions = decide(block.fused)
-        states = np.where(block.truth == UNKNOWN, decisions, block.truth)
+        decisions, replayed = decide(block.fused), replays.advance(block, evidence)
+        states = np.where(block.truth == UNKNOWN, decide(replayed[:, -1]), block.truth)
         ages = regime_clock.ages(block.truth)
         start = np.arange(len(ages)) + 1 - ages
         spans = np.where(start >= 0, np.ptp(block.previous, axis=1)[start.clip(0)], spans[-1])
@@ -54,7 +54,7 @@ def steps(blocks: Iterable[Block], scenario: Scenario) -> Iterator[Step]:
         step = Step(
             block=block,
             evidence=evidence,
-            replays=replays.advance(block, evidence),
+            replays=replayed,
             alone=alone,
             decisions=decisions,
             states=states,

@@ -23,18 +23,20 @@ def judge(
     dependence = failures(independence.checks(), _LEVEL)
     if rounds == 0:
         return "inconclusive", "The log holds no round yet.", []
+    speaking = behaviour.participation_check(expectation)
+    without_theory = failures([speaking], _LEVEL) + dependence
     if expectation.basis == "measured":
         names = listing(agents_without_theory(expectation.scenario), most=3)
         explanation = (
             f"Nothing says how informative {names} should be, so the figures under theory are the "
             "closed form at the measured informativeness and participation."
         )
-        return "no-theory", explanation, dependence
+        return "no-theory", explanation, without_theory
     if not comparison.has_truth:
-        return "no-theory", "The run has no truth to hold the beliefs against.", dependence
+        return "no-theory", "The run has no truth to hold the beliefs against.", without_theory
 
     findings = failures(comparison.checks(expectation), _LEVEL / 2)
-    findings += failures(behaviour.checks(expectation), _LEVEL / 2)
+    findings += failures([speaking, *behaviour.informativeness_checks(expectation)], _LEVEL / 2)
     if findings:
         explanation = "The run departs from the theory by more than chance."
         return "disagrees", explanation, findings + dependence

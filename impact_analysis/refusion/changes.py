@@ -55,6 +55,7 @@ class PolicyChange:
             for name, weight in changes.weight.items()
             for agent in self._noted(name, f"given the weight {weight}")
         }
+        self.affected = {*self._pins, *self._weights}
         if torn := sorted(self._pins.keys() & (self.released | self._muted)):
             names = listing(scenario.agents[agent].name for agent in torn)
             raise InputError(f"{names} cannot be pinned and also released or muted")

@@ -1,50 +1,23 @@
-"""Another system's CSV of timed soft decisions, read as evidence.
-
-Four layouts are known. *Long* has a row for each decision, with an agent column and a column for
-each hypothesis. *Tidy* has a row for each hypothesis of each decision. *Wide* has a row for each
-time, and a column for each agent and hypothesis. The fourth is our own `export --uplinks`.
-"""
+"""Another system's CSV of timed soft decisions, read as evidence."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from fusion_core import tables
-from fusion_core.arrays import Floats, Ints
+from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.errors import InputError, listing, quote
 from fusion_core.models import Scores
 from fusion_core.rules import UNKNOWN
+from fusion_core.scenario.names import as_topic_name, fold
 from fusion_core.scenario.schema import MAX_AGENTS, MAX_HYPOTHESES
 from fusion_core.spans import Span
-from impact_analysis.labels import LABEL_COLUMNS
-from impact_analysis.refusion.headers import Group, group_columns, guess_hypotheses
+from impact_analysis.refusion.layouts import Layout, Reading, find_layout
 from impact_analysis.times import read_rounds, read_times
 
 logger = logging.getLogger("fleetfuse")
-
-Values = Literal["scores", "posteriors"]
-
-_TIME_COLUMNS = ("time", "timestamp", "datetime", "date", "ts", "t")
-_AGENT_COLUMNS = ("agent", "device", "sensor", "node", "vehicle", "source")
-_HYPOTHESIS_COLUMNS = ("hypothesis", "class")
-_VALUE_COLUMNS = ("value", "score", "probability", "posterior", "p")
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the user says about the file. A column that is None is found by its usual names."""
-
-    values: Values | None
-    logs: bool = False
-    prior: Sequence[float] | None = None
-    hypotheses: Sequence[str] | None = None
-    time: str | None = None
-    agent: str | None = None
-    label: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,109 +34,76 @@ class Decisions:
     truth: Ints
     anchors: Ints | None
     """Only our own export has these."""
+    had_pins: bool
 
 
 def read_decisions(path: Path, reading: Reading) -> Decisions:
-    named = [reading.time, reading.agent, reading.label, *(reading.hypotheses or ())]
-    with tables.open_table(path, [*filter(None, named), "round", "time*", "agent", "*.*"]) as table:
-        time = _column(table, reading.time, _TIME_COLUMNS)
-        agent = _column(table, reading.agent, _AGENT_COLUMNS)
-        label = _column(table, reading.label, LABEL_COLUMNS)
-        counters = [name for name in ("round", "anchor") if name in table]
-        if time is None and "round" not in counters:
-            raise InputError(f"no column of {listing(table.names)} is a time; name it with --time")
-        ours = len(counters) == 2 and any(name.startswith("evidence.") for name in table.names)
-        if reading.values is None and not ours:
-            raise InputError(
-                "say what the values are: --values scores if each comes from one observation "
-                "alone, or --values posteriors if each also holds the observations before it"
+    with tables.open_table(path, reading.expected_columns()) as table:
+        layout = find_layout(table, reading)
+        posteriors = reading.values == "posteriors" and not layout.ours
+        value_columns = [group.values for group in layout.groups]
+        prior_columns = [group.priors or [] for group in layout.groups] if posteriors else []
+        columns = tables.read_columns(
+            table,
+            Span(),
+            numbers=[n for each in [layout.counters, *value_columns, *prior_columns] for n in each],
+            texts=[*layout.clock, *filter(None, [layout.agent, layout.label, layout.category])],
+        )
+        times = read_times(columns, layout.clock) if layout.clock else None
+        rounds = read_rounds(columns, "round") if "round" in layout.counters else None
+        moments = np.column_stack([each for each in (rounds, times) if each is not None])
+        names, agents = _agents(columns, layout)
+        rows = np.tile(np.arange(len(columns.lines)), len(layout.groups))
+        values = _stacked(columns, value_columns)
+        priors = _stacked(columns, prior_columns) if posteriors else None
+        hypotheses = layout.hypotheses
+        if layout.category:
+            hypotheses = hypotheses or tables.distinct(
+                columns, layout.category, most=MAX_HYPOTHESES
             )
-        taken = {time, agent, label, *(table.first_of([name]) for name in counters)}
-        free = [name for name in table.names if name and name not in taken]
-        category = table.first_of(_HYPOTHESIS_COLUMNS) if agent else None
-        value = table.first_of(_VALUE_COLUMNS) if category else None
-        if ours:
-            free = [name for name in free if name.startswith("evidence.")]
-            in_order = [name.removeprefix("evidence.") for name in free]
-            reading = Reading("scores", logs=True, hypotheses=reading.hypotheses or in_order)
-        hypotheses = list(reading.hypotheses or ())
-        if value:
-            groups = [Group("", [value], ["prior"] if "prior" in table else None)]
-        else:
-            hypotheses = hypotheses or guess_hypotheses(
-                table, free, wide=not agent, logs=reading.logs
-            )
-            groups = group_columns(free, hypotheses)
-        _check_groups(groups, reading, long=agent is not None)
+            keys = np.column_stack([moments, agents])
+            rows, cells = _pivot(columns, layout.category, hypotheses, keys)
+            agents, values = agents[rows], values[cells, 0]
+            priors = None if priors is None else priors[cells, 0]
 
-        posteriors = reading.values == "posteriors"
-        numbers = [
-            n for g in groups for n in [*g.values, *((g.priors or ()) if posteriors else ())]
-        ]
-        texts = [name for name in (time, agent, label, value and category) if name]
-        columns = tables.read_columns(table, Span(), numbers=[*counters, *numbers], texts=texts)
-        times = read_times(columns, time) if time else None
-        rounds = read_rounds(columns, "round") if "round" in counters else None
-        rows = np.tile(np.arange(len(columns.lines)), len(groups))
-        if agent:
-            names, agents = _agents(columns, agent)
-        else:
-            names = [group.stem for group in groups]
-            agents = np.repeat(np.arange(len(groups)), len(columns.lines))
-        values = _stacked(columns, [group.values for group in groups])
-        priors = _stacked(columns, [group.priors or [] for group in groups]) if posteriors else None
-        if value and category:
-            hypotheses = hypotheses or tables.distinct(columns, category, most=MAX_HYPOTHESES)
-            keys = np.column_stack([key for key in (rounds, times, agents) if key is not None])
-            rows, cells = _pivot(columns, category, hypotheses, keys)
-            agents, values = agents[rows], np.append(values, np.nan)[cells]
-            priors = None if priors is None else np.append(priors, np.nan)[cells]
-
-        present = ~np.isnan(values).any(axis=1)
-        if not present.any():
-            raise InputError("no row holds a value for every hypothesis")
-        if (partial := ~present & ~np.isnan(values).all(axis=1)).any():
-            notice = "left out decisions that lack some of their values: %d, the first on line %d"
-            logger.warning(notice, partial.sum(), columns.lines[rows[partial.argmax()]])
-        rows, agents, values = rows[present], agents[present], values[present]
-        evidence = values
-        if not ours:
-            priors = None if priors is None else priors[present]
-            evidence = _evidence(values, priors, reading, hypotheses, columns.lines[rows])
-        truth = np.full(len(columns.lines), UNKNOWN)
-        if label:
-            truth = tables.labels(columns, label, hypotheses)
-        anchors = read_rounds(columns, "anchor") if ours else None
-    return Decisions(hypotheses, names, rows, agents, evidence, times, rounds, truth, anchors)
+        whole = _whole(values, columns.lines[rows])
+        rows, agents, evidence = rows[whole], agents[whole], values[whole]
+        if not layout.ours:
+            lines = columns.lines[rows]
+            if priors is None:
+                log_priors = _training_priors(reading, names, len(hypotheses))[agents]
+            else:
+                log_priors = _running_priors(priors[whole], lines, logs=reading.logs)
+            evidence = _evidence(evidence, log_priors, reading, hypotheses, lines)
+        return Decisions(
+            hypotheses=hypotheses,
+            names=names,
+            rows=rows,
+            agents=agents,
+            evidence=evidence,
+            times=times,
+            rounds=rounds,
+            truth=_truth(columns, layout.label, hypotheses, moments),
+            anchors=read_rounds(columns, "anchor") if layout.ours else None,
+            had_pins=layout.ours and bool(np.any(columns.numbers.get("pinned", 0))),
+        )
 
 
-def _column(table: tables.Table, named: str | None, usual: Sequence[str]) -> str | None:
-    return table.names[table.position(named)] if named else table.first_of(usual)
-
-
-def _check_groups(groups: list[Group], reading: Reading, *, long: bool) -> None:
-    if not groups or (long and len(groups) > 1):
-        found = listing(group.values[0] for group in groups) or "none"
-        raise InputError(f"expected one set of columns for the hypotheses, and found {found}")
-    if not long and not all(group.stem for group in groups):
-        raise InputError("no column says which agent a row is from; name it with --agent")
-    if reading.values == "posteriors":
-        if reading.prior is not None:
-            raise InputError("--prior is a classifier's training prior, and goes with scores")
-        if any(group.priors is None for group in groups):
-            raise InputError(
-                "a running posterior holds all the evidence before it, so fusing these would count "
-                "each observation again and again. Add the prior that each one built on, in "
-                "columns such as prior.HYPOTHESIS, or export the scores of single observations"
-            )
-
-
-def _agents(columns: tables.Columns, column: str) -> tuple[list[str], Ints]:
-    names = tables.distinct(columns, column, least=1, most=MAX_AGENTS)
-    agents = tables.codes(columns, column, "agents", names)
-    if (agents == UNKNOWN).any():
-        raise InputError(f"{columns.place(column, int(agents.argmin()))}: the agent is missing")
-    return names, agents
+def _agents(columns: tables.Columns, layout: Layout) -> tuple[list[str], Ints]:
+    """Their names as fleetfuse can use them, and the agent of each row of each group."""
+    if layout.agent is None:
+        names = [group.stem for group in layout.groups]
+        agents = np.repeat(np.arange(len(names)), len(columns.lines))
+    else:
+        names = tables.distinct(columns, layout.agent, least=1, most=MAX_AGENTS)
+        agents = tables.codes(columns, layout.agent, "agents", names)
+        if (agents == UNKNOWN).any():
+            place = columns.place(layout.agent, int(agents.argmin()))
+            raise InputError(f"{place}: the agent is missing")
+    # Our export puts an apostrophe in front of a name that a spreadsheet would run.
+    return [
+        as_topic_name(name.removeprefix("'") if layout.ours else name) for name in names
+    ], agents
 
 
 def _stacked(columns: tables.Columns, groups: list[list[str]]) -> Floats:
@@ -173,7 +113,7 @@ def _stacked(columns: tables.Columns, groups: list[list[str]]) -> Floats:
 def _pivot(
     columns: tables.Columns, category: str, hypotheses: list[str], keys: Ints
 ) -> tuple[Ints, Ints]:
-    """For each decision of a tidy table: its first row, and its row for each hypothesis or −1."""
+    """For each decision of a tidy table: its first row, and its row for each hypothesis."""
     which = tables.codes(columns, category, "hypotheses", hypotheses)
     _, first, decision = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     cells = np.full((len(first), len(hypotheses)), -1)
@@ -190,36 +130,67 @@ def _pivot(
     return first, cells
 
 
-def _evidence(
-    values: Floats, priors: Floats | None, reading: Reading, hypotheses: list[str], lines: Ints
-) -> Floats:
-    def refuse(wrong: np.typing.NDArray[np.bool_] | np.bool_, cause: str) -> None:
-        if wrong.any():
-            raise InputError(f"line {lines[wrong.argmax()]:,}: {cause}")
+def _whole(values: Floats, lines: Ints) -> Bools:
+    """Which decisions have a value for every hypothesis."""
+    empty = np.isnan(values).sum(axis=1)
+    if empty.all():
+        raise InputError("no row holds a value for every hypothesis")
+    if (partial := (empty > 0) & (empty < values.shape[1])).any():
+        notice = "left out decisions that lack some of their values: %d, the first on line %d"
+        logger.warning(notice, partial.sum(), lines[partial.argmax()])
+    return np.asarray(empty == 0)
 
+
+def _training_priors(reading: Reading, names: list[str], hypotheses: int) -> Floats:
+    """Logarithms, (agents, hypotheses)."""
+    if reading.prior is not None:
+        Scores(prior=tuple(reading.prior)).check(hypotheses)
+        return np.tile(np.log(reading.prior), (len(names), 1))
+    return np.log([reading.agent_priors.get(fold(name), [1.0] * hypotheses) for name in names])
+
+
+def _running_priors(priors: Floats, lines: Ints, *, logs: bool) -> Floats:
+    """Logarithms, (decisions, hypotheses)."""
+    _refuse(np.isnan(priors), lines, "the prior that this posterior built on is missing")
+    if logs:
+        return priors
+    cause = "the prior is 0 for a hypothesis, so the new evidence cannot be told from the posterior"
+    _refuse(priors <= 0, lines, f"{cause}; export logarithms, and pass --logs")
+    return np.log(priors)
+
+
+def _evidence(
+    values: Floats, log_priors: Floats, reading: Reading, hypotheses: list[str], lines: Ints
+) -> Floats:
     if not reading.logs:
-        refuse((values < 0).any(axis=1), "a probability is negative; for logarithms, pass --logs")
+        _refuse(values < 0, lines, "a probability is negative; for logarithms, pass --logs")
+        with np.errstate(divide="ignore"):
+            values = np.log(values)
     if reading.hypotheses is None:  # a check on our guess of the columns
-        totals = (np.exp(values.clip(max=1)) if reading.logs else values).sum(axis=1)
-        refuse(
-            np.abs(totals - 1) > 0.05,
-            f"the probabilities of {listing(hypotheses)} do not sum to 1; if these are the "
-            "hypotheses all the same, or if they are not, name them with --hypotheses",
+        _refuse(
+            np.abs(np.exp(values.clip(max=1)).sum(axis=1, keepdims=True) - 1) > 0.05,
+            lines,
+            f"as probabilities, {listing(hypotheses)} do not sum to 1, so they may be the wrong "
+            "columns; name the hypotheses with --hypotheses, as logits always need",
         )
-    prior = None if reading.prior is None else tuple(reading.prior)
-    model = Scores(
-        input="logits" if reading.logs or priors is not None else "probabilities", prior=prior
-    )
-    model.check(len(hypotheses))
-    if priors is not None:
-        refuse(np.isnan(priors).any(axis=1), "the prior that this posterior built on is missing")
-        if not reading.logs:
-            refuse(
-                (priors <= 0).any(axis=1),
-                "the prior is 0 for a hypothesis, so the new evidence cannot be told from the "
-                "posterior; export logarithms, and pass --logs",
-            )
-            with np.errstate(divide="ignore"):
-                values, priors = np.log(values), np.log(priors)
-        values = values - priors
-    return model.evidence(values)
+    return Scores(input="logits").evidence(values - log_priors)
+
+
+def _truth(
+    columns: tables.Columns, label: str | None, hypotheses: list[str], moments: Ints
+) -> Ints:
+    if label is None:
+        return np.full(len(columns.lines), UNKNOWN)
+    truth = tables.labels(columns, label, hypotheses)
+    rows = np.flatnonzero(truth != UNKNOWN)
+    rows = rows[np.lexsort(moments[rows].T)]
+    clash = ~np.diff(moments[rows], axis=0).any(axis=1) & (np.diff(truth[rows]) != 0)
+    if clash.any():
+        place = columns.place(label, rows[clash.argmax() + 1])
+        raise InputError(f"{place}: another row of the same time differs, so this is not the truth")
+    return truth
+
+
+def _refuse(wrong: Bools, lines: Ints, cause: str) -> None:
+    if wrong.any():
+        raise InputError(f"line {lines[wrong.any(axis=1).argmax()]:,}: {cause}")

@@ -17,6 +17,7 @@ from fusion_core.tables.numbers import EMPTY
 
 _MARKS = "._:/ "
 _PRIOR = re.compile(r"(?:^|[._:/ ])prior(?=$|[._:/ ])", re.IGNORECASE)
+_TRAILING_PRIOR = re.compile(r"(.+)[._:/ ]prior$", re.IGNORECASE)
 _POSTERIOR = re.compile(r"(?:^|[._:/ ])posterior(?=$|[._:/ ])", re.IGNORECASE)
 
 
@@ -56,7 +57,7 @@ def group_columns(candidates: list[str], hypotheses: Sequence[str]) -> list[Grou
     for name in candidates:
         for hypothesis in longest_first:
             ending = rf"(.*?)(?:^|[._:/ ]+){re.escape(hypothesis)}"
-            if match := re.fullmatch(ending, name, re.IGNORECASE):
+            if match := re.fullmatch(ending, _TRAILING_PRIOR.sub(r"prior.\1", name), re.IGNORECASE):
                 by_stem[match[1]][hypothesis] = name
                 break
     if not by_stem:

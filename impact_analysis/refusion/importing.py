@@ -45,7 +45,7 @@ def import_decisions(
         if scenario is None:
             scenario = _made_up(decisions, numbers, agents, total, weights, forgetting)
         names = Names("scenario's agents", (agent.name for agent in scenario.agents))
-        agents = np.array([names.index(as_topic_name(name)) for name in decisions.names])[agents]
+        agents = np.array([names.index(name) for name in decisions.names])[agents]
     scenario = replace(scenario, rounds=total)
     equal = "equal" if np.ptp(scenario.weights) == 0 else "the given"
     note = (
@@ -112,7 +112,14 @@ def _without_repeats(decisions: Decisions, rounds: Ints, total: int) -> tuple[In
     moments = numbers if decisions.times is None else decisions.times[decisions.rows]
     keys = np.column_stack([numbers, moments, decisions.agents, decisions.evidence.view(np.int64)])
     order = np.lexsort(keys.T[::-1])
-    repeated = np.append(False, (keys[order[1:]] == keys[order[:-1]]).all(axis=1))
+    same = keys[order[1:]] == keys[order[:-1]]
+    repeated = np.append(False, same.all(axis=1))
+    if same[:, :3].all(axis=1).sum() > repeated.sum():
+        # Then two equal decisions at one time are likelier to be two than one sent twice.
+        logger.warning(
+            "an agent has several decisions at one time, so each counts; is --time right?"
+        )
+        repeated[:] = False
     return order[~repeated], np.bincount(numbers[order[repeated]] - 1, minlength=total)
 
 
@@ -124,16 +131,25 @@ def _made_up(
     weights: Mapping[str, float],
     forgetting: float | None,
 ) -> Scenario:
-    names = Names("agents", map(as_topic_name, decisions.names))
+    names = Names("agents", decisions.names)
     by_index = {names.index(as_topic_name(name)): weight for name, weight in weights.items()}
     spoken = np.unique(agents * (total + 1) + numbers) // (total + 1)
     participation = np.bincount(spoken, minlength=len(decisions.names)) / total
     lagging = decisions.anchors is not None and (decisions.anchors + 1 != decisions.rounds).any()
+    if lagging and forgetting is None:
+        raise InputError(
+            "each uplink of a symmetric run holds several observations that have already faded, "
+            "so give that run's --forgetting, or its --scenario"
+        )
+    if decisions.had_pins:
+        logger.warning(
+            "the agents' own evidence is fused, without the pins; --scenario restores them"
+        )
     table = {
         "hypotheses": decisions.hypotheses,
         "protocol": "symmetric" if lagging else "asymmetric",
         "agents": [
-            {"name": as_topic_name(name), "weight": by_index.get(k, 1), "participation": share}
+            {"name": name, "weight": by_index.get(k, 1), "participation": share}
             for k, (name, share) in enumerate(
                 zip(decisions.names, participation.tolist(), strict=True)
             )

@@ -10,10 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from fusion_core.arrays import Bools, Floats
 from fusion_core.draws import BLOCK, participation_draws
 from fusion_core.errors import InputError, listing
+from fusion_core.rules import decide
 from fusion_core.runlog import WHOLE_RUN, LogWriter, Provenance, RunLog, Window
 from fusion_core.scenario import Scenario
 from impact_analysis.evidence import with_evidence
@@ -44,18 +46,27 @@ def replay(log: RunLog, changes: Changes, window: Window, folder: Path) -> None:
                 rounds_inside += len(block.numbers)
                 pinned.update(pin.agent for pin in policy.pins)
                 policy = change.apply(policy)
-            columns = block.numbers.tolist(), block.times.tolist(), block.truth.tolist()
-            for number, time, truth, spoke, own in zip(
-                *columns, block.spoke, evidence, strict=True
+                if silenced := change.affected & set(block.policy.muted):
+                    raise InputError(
+                        f"{_named(old, silenced)} is muted in this log, which therefore lacks its "
+                        "evidence; replay the original"
+                    )
+            rows = np.array(
+                [block.numbers, block.times, block.truth, decide(block.fused)]
+            ).T.tolist()
+            for (number, time, truth, was), spoke, own in zip(
+                rows, block.spoke, evidence, strict=True
             ):
-                writer.append(
-                    fuser.fuse(time, spoke & still_speaks(number), own, truth, policy, {})
-                )
+                record = fuser.fuse(time, spoke & still_speaks(number), own, truth, policy, {})
+                writer.append(replace(record, original=was))
     if not rounds_inside:
         raise InputError(f"{log.folder}: no round of the run lies in that range")
-    if change.released and not change.released & pinned:
-        names = listing(old.agents[agent].name for agent in sorted(change.released))
-        raise InputError(f"{names} was not pinned in those rounds, so there is nothing to release")
+    if free := change.released - pinned:
+        raise InputError(f"{_named(old, free)} was not pinned then, so there is nothing to release")
+
+
+def _named(scenario: Scenario, agents: set[int]) -> str:
+    return listing(scenario.agents[agent].name for agent in sorted(agents))
 
 
 def _thinning(old: Scenario, new: Scenario, *, imported: bool) -> Callable[[int], Bools]:

@@ -5,15 +5,19 @@ from collections import Counter
 
 from fusion_core.errors import listing, quote
 from impact_analysis.analysis import Analysis
-from impact_analysis.wording import interval, mean_informativeness, number, percent
+from impact_analysis.wording import interval, mean_informativeness, number, outcome, percent
 
 _HELPFUL = 0.005  # a gain in accuracy worth a mention
 _CLEAR_NATS = 0.1
 
 
 def findings(analysis: Analysis) -> list[str]:
-    parts = _strongest, _concentration, _pins, _accuracy, _confusion, _misleading, _harmful
-    return [sentence for part in parts if (sentence := part(analysis))]
+    influence = [part(analysis) for part in (_strongest, _concentration, _pins)]
+    rest = [part(analysis) for part in (_accuracy, _confusion, _misleading, _harmful)]
+    decisions = outcome(analysis)
+    # What a replay changed is the answer that it was made for, so that comes first.
+    lead = [*decisions, *influence] if analysis.counterfactual else [*influence, *decisions]
+    return [sentence for sentence in (*lead, *rest) if sentence]
 
 
 def _strongest(analysis: Analysis) -> str | None:
@@ -36,8 +40,9 @@ def _strongest(analysis: Analysis) -> str | None:
         return "No one agent sways the decision: pinning any to uniform changes next to nothing."
     if not effects:
         return "The run is too short to tell how much each agent sways the decision."
+    aside = "With the run's own pins set aside, " if analysis.pinned else ""
     return (
-        f"{quote(name)} sways the decision most. Had it been pinned to the uniform belief, "
+        f"{aside}{quote(name)} sways the decision most. Had it been pinned to the uniform belief, "
         f"{', and '.join(effects)}."
     )
 
@@ -67,11 +72,8 @@ def _accuracy(analysis: Analysis) -> str:
     if math.isnan(analysis.accuracy):
         return "The run has no labels, so the fleet's own decision stands in for the truth."
     name = max(analysis.agents, key=lambda name: analysis.agents[name].accuracy_alone)
-    return (
-        f"The fleet was right in {percent(analysis.accuracy)} of the rounds (balanced accuracy "
-        f"{percent(analysis.balanced_accuracy)}). The best agent alone, {quote(name)}, would have "
-        f"been right in {percent(analysis.agents[name].accuracy_alone)}."
-    )
+    accuracy = percent(analysis.agents[name].accuracy_alone)
+    return f"The best agent alone, {quote(name)}, would have been right in {accuracy}."
 
 
 def _confusion(analysis: Analysis) -> str | None:
@@ -107,6 +109,6 @@ def _misleading(analysis: Analysis) -> str | None:
 def _harmful(analysis: Analysis) -> str | None:
     name = max(analysis.agents, key=lambda name: analysis.agents[name].accuracy_change)
     gain = analysis.agents[name].accuracy_change
-    if not gain >= _HELPFUL:
+    if not gain >= _HELPFUL or analysis.pinned:
         return None
     return f"With {quote(name)} pinned, accuracy would have been {100 * gain:.1f} points higher."

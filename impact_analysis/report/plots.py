@@ -153,7 +153,9 @@ def _agents_axis(axes: Axes, names: Sequence[str]) -> None:
 
 def _rounds_axis(axes: Axes, traces: Traces) -> None:
     axes.set(xlabel="round", xlim=(traces.edges[0], traces.edges[-1]))
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_locator(
+        MaxNLocator(8, integer=True, min_n_ticks=1, steps=[1, 2, 2.5, 5, 10])
+    )
     axes.xaxis.set_major_formatter("{x:,.0f}")
 
 

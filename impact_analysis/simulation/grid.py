@@ -96,7 +96,15 @@ def _step(place: Any, path: str, hypotheses: Sequence[object]) -> tuple[list[Any
     head, _, rest = path.partition(".")
     if isinstance(place, dict):
         key = next((key for key in place if fold(key) == fold(head)), None)
-        if key is None and rest:
+        if (
+            key is None
+            and rest
+            and fold(head) == "log_belief"
+            and place.get("belief", "uniform") == "uniform"
+        ):
+            place.pop("belief", None)  # the same belief, in the form whose entries can be varied
+            place[head] = [0.0] * len(hypotheses)
+        elif key is None and rest:
             raise InputError(f"there is no {quote(head)} here, only {listing(place)}")
         return [key or head], rest
     if not isinstance(place, list):

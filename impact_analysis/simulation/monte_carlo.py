@@ -43,8 +43,9 @@ class Simulation:
     impact: Estimate
     accuracy: float
     """The share of right decisions in the second half of the rounds."""
-    settled: bool
-    """If not, the trials were too short for a steady state, and the figures are from their end."""
+    settled: bool | None
+    """False if the trials were too short for a steady state, so that the figures are from their
+    end. None under a custom rule or pattern, where they are from the second half."""
     mean: Floats
     """log μ(truth)/μ(θ) averaged over the trials, (rounds, hypotheses)."""
     theory_mean: Floats
@@ -73,7 +74,8 @@ def simulate(
     on_progress: Callable[[int, int], None] | None = None,
 ) -> dict[Protocol, Simulation]:
     """`scenarios` is one scenario under each protocol to be tried."""
-    plans, abandoned = [Plan.of(scenario) for scenario in scenarios], Event()
+    standard = pooling is None and participation is None
+    plans, abandoned = [Plan.of(scenario, standard=standard) for scenario in scenarios], Event()
     blocks = block_count(scenarios[0], trials)
 
     def work(block: int) -> list[Totals]:
@@ -95,7 +97,6 @@ def simulate(
                     on_progress(totals[0].trials, trials)
         finally:
             abandoned.set()
-    standard = pooling is None and participation is None
     return {
         plan.scenario.protocol: _summary(plan, total, standard=standard)
         for plan, total in zip(plans, totals, strict=True)

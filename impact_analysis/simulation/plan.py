@@ -26,7 +26,7 @@ class Plan:
     states: Ints
     counts: Ints
     grows: Bools
-    settled: bool
+    settled: bool | None
     """Whether every regime settles. Of one that does not, only each phase's last round counts."""
     headline: Floats
     """Each regime's share in the log-ratio and the impact."""
@@ -34,7 +34,8 @@ class Plan:
     """(2, regimes, hypotheses): each regime's weight in the log-ratio, and in the growth."""
 
     @classmethod
-    def of(cls, scenario: Scenario) -> Self:
+    def of(cls, scenario: Scenario, *, standard: bool) -> Self:
+        """Unless the rules are the `standard` ones, the second half of each phase counts."""
         fleet, theory_mean = Fleet.of(scenario, "emulated"), mean_log_ratios(scenario, "emulated")
         size = len(scenario.agents), len(scenario.hypotheses)
         rounds = regime_rounds(scenario)
@@ -46,7 +47,8 @@ class Plan:
             before = theory_mean[phase.rounds.start - 2] if phase.rounds.start > 1 else 0.0
             jump = np.ptp(before) + np.ptp(masks[index].beliefs)
             wait = settling_rounds(fleet.time_constant(masks[index]), jump)
-            counted[phase] = index, phase.rounds[int(wait.clip(max=scenario.rounds)) :]
+            skipped = int(wait.clip(max=scenario.rounds)) if standard else len(phase.rounds) // 2
+            counted[phase] = index, phase.rounds[skipped:]
             counts[index] += len(counted[phase][1])
         unsettled = counts == 0
         for phase, (index, _) in counted.items():
@@ -67,7 +69,7 @@ class Plan:
             states=states,
             counts=counts,
             grows=grows,
-            settled=not unsettled.any(),
+            settled=not unsettled.any() if standard else None,
             headline=headline / headline.sum() * ~grows * pinned,
             weights=np.array(weights),
         )

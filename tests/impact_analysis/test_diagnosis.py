@@ -1,6 +1,7 @@
 """Naming the assumption that fails, and analysing part of a run or with later labels."""
 
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy.signal import lfilter
 import fleetfuse
 from fusion_core.errors import InputError
 from tests.support import memory, textbook
-from tests.support.fleets import gaussian, paper, road
+from tests.support.fleets import gaussian, paper, paper_table, road
 
 ROUNDS = 3000
 
@@ -117,12 +118,23 @@ def test_a_range_of_rounds_or_of_times_measures_only_those(unlabelled):
         fleetfuse.analyze(run, rounds="5000:")
 
 
-@pytest.mark.parametrize("form", ["every round", "rows", "changes by round", "changes by time"])
+@pytest.mark.parametrize(
+    "form",
+    ["every round", "stretches", "newest first", "rows", "changes by round", "changes by time"],
+)
 def test_labels_that_arrive_later_give_the_analysis_of_a_labelled_run(unlabelled, tmp_path, form):
     bare, full, history = unlabelled
     names, changes = np.array(history.hypotheses)[history.truth], [0, 600, 1100, 1600]
     lines = {
         "every round": ["round,truth", *(f"{n + 1},{name}" for n, name in enumerate(names))],
+        "stretches": [
+            "round,end,truth",
+            *(f"{a + 1},{b},{names[a]}" for a, b in pairwise([*changes, 2000])),
+        ],
+        "newest first": [
+            "timestamp,label",
+            *(f"{t:.6f},{n}" for t, n in zip(history.times[::-1], names[::-1], strict=True)),
+        ],
         "rows": ["Label", *names],
         "changes by round": [
             "state;round",
@@ -133,6 +145,50 @@ def test_labels_that_arrive_later_give_the_analysis_of_a_labelled_run(unlabelled
     (tmp_path / "labels.csv").write_text("\n".join(lines))
     late = fleetfuse.analyze(bare, labels=tmp_path / "labels.csv")
     assert repr(replace(late, run=str(full))) == repr(fleetfuse.analyze(full))
+
+
+def test_an_empty_label_leaves_the_logs_own_truth(unlabelled, tmp_path):
+    (tmp_path / "labels.csv").write_text("round,truth\n1,\n2,normal\n3,\n")
+    assert fleetfuse.analyze(unlabelled[1], labels=tmp_path / "labels.csv").labelled_rounds == 2000
+
+
+def test_a_lie_does_not_become_the_truth_of_an_unlabelled_run(unlabelled, tmp_path):
+    lied_to = fleetfuse.replay(unlabelled[0], tmp_path / "lie", log_pin={"bus": [0, 0, 50]})
+    honest = fleetfuse.analyze(unlabelled[0])
+    assert lied_to.agents["lorry"].impact.measured == pytest.approx(
+        honest.agents["lorry"].impact.measured
+    )
+    assert lied_to.decisions_changed == pytest.approx(
+        (unlabelled[2].decisions != 2).mean(), abs=0.002
+    )
+
+
+def test_participation_is_checked_even_without_a_truth(tmp_path):
+    scenario = replace(paper(rounds=300), truth=())
+    sources = memory.emulate(paper(rounds=300, protocol="synchronous"))
+    analysis = memory.analyzed(tmp_path, scenario, sources, origin="recorded")
+    assert analysis.verdict == "no-theory"
+    assert ("participation", "agent-12") in blamed(analysis)
+
+
+@pytest.mark.parametrize("change", [151, 1901])
+def test_a_brief_state_keeps_its_share_in_every_agents_impact(tmp_path, change):
+    agents = [
+        {"name": "a", "model": gaussian(0, 0, std=[1, 3])},
+        {"name": "b", "model": gaussian(0, 0, std=[3, 1])},
+    ]
+    truth = [{"round": 1, "state": "H0"}, {"round": change, "state": "H1"}]
+    changes = {
+        "agents": agents,
+        "truth": truth,
+        "forgetting": 0.2,
+        "rounds": change + 149,
+        "interventions": [],
+    }
+    expected = fleetfuse.theory(paper_table(**changes))["asymmetric"].agents
+    for name, agent in memory.analyzed(tmp_path, paper(**changes)).agents.items():
+        assert agent.impact.theory == pytest.approx(expected[name].impact)
+        assert agent.impact.measured == pytest.approx(expected[name].impact, abs=0.04)
 
 
 def test_spot_labels_are_not_stretched_over_the_rounds_between(unlabelled, tmp_path):

@@ -11,6 +11,7 @@ SCORES = RANDOM.dirichlet([3, 2, 2], size=(40, 3))  # (rounds, agents, hypothese
 SPEAKS = (RANDOM.random((40, 3)) < 0.7) | (np.arange(40)[:, None] % 3 == np.arange(3))
 SAID = [(n, k) for n, k in np.argwhere(SPEAKS).tolist()]
 FLEET = trio(agents=[{"name": name} for name in "abc"], forgetting=0.2)
+WITH_PRIOR = {"name": "a", "model": {"kind": "scores", "prior": [0.7, 0.2, 0.1]}}
 EXPECTED = textbook.beliefs(FLEET, SCORES, SPEAKS)
 
 
@@ -70,6 +71,17 @@ def imported(folder, lines, **options):
             long(values=lambda n, k: SCORES[n, k] * [0.7, 0.2, 0.1]),
             {"prior": [0.7, 0.2, 0.1], "hypotheses": "xyz"},
         ),
+        (long("date,time,device_id,x,y,z", time=lambda n, k: f"2027/01/31,14:00:{n:02d}"), {}),
+        (long(time=lambda n, k: 20270131140000 + n), {"period": 1}),
+        (
+            long(values=lambda n, k: SCORES[n, k] * [[0.7, 0.2, 0.1], [1, 1, 1], [1, 1, 1]][k]),
+            {
+                "scenario": {
+                    "hypotheses": list("xyz"),
+                    "agents": [WITH_PRIOR, {"name": "b"}, {"name": "c"}],
+                }
+            },
+        ),
         (wide("."), {}),
         (wide("_"), {}),
         (tidy(), {}),
@@ -91,8 +103,14 @@ def test_a_foreign_name_gets_hyphens_for_what_a_topic_cannot_hold(tmp_path):
     assert list(analysis.agents) == ["site-cam-9", "site-cam-10"]
 
 
+def test_times_that_are_coarser_than_the_decisions_lose_none(tmp_path):
+    lines = ["time,agent,x,y", "0,a,0.8,0.2", "0,a,0.6,0.4", "0,a,0.8,0.2"]
+    imported(tmp_path, lines)
+    assert -np.diff(fleetfuse.history(tmp_path / "run").log_beliefs)[0] == pytest.approx(np.log(24))
+
+
 def test_a_repeated_row_counts_once_and_two_decisions_in_a_round_both_count(tmp_path):
-    lines = ["time,agent,x,y,label", "0,a,0.8,0.2,x", "0,a,0.8,0.2,x", "1,a,0.6,0.4,x", "9,a,1,0,y"]
+    lines = ["time,agent,x,y,truth", "0,a,0.8,0.2,x", "0,a,0.8,0.2,x", "1,a,0.6,0.4,x", "9,a,1,0,y"]
     analysis = imported(tmp_path, lines, period=3, forgetting=1)
     history = fleetfuse.history(tmp_path / "run")
     assert -np.diff(history.log_beliefs)[:, 0] == pytest.approx([np.log(6), 0, 0, 30])
@@ -137,6 +155,9 @@ def test_our_own_export_comes_back_as_the_same_run(tmp_path, protocol):
         (long("moment,agent,x,y,z"), {}, "name it with --time"),
         (long("time,who,x,y,z"), {}, "--agent"),
         ([*long(), f"{iso(0)},,0.2,0.3,0.5"], {}, "the agent is missing"),
+        (long("time,who,p_x,p_y,p_z"), {}, "no column says which agent"),
+        (["time,agent,x,y,truth", "0,a,1,0,x", "0,b,0,1,y"], {}, "so this is not the truth"),
+        (["round,time,agent,anchor,evidence.x,evidence.y", "3,1,a,0,0,-1"], {}, "--forgetting"),
         (tidy()[:-1], {}, 'has no row for "z"'),
         (long(time=lambda n, k: 1e7 * n), {"period": 1}, "past the limit"),
         (long(), {"weight": {"d": 2}}, '"d" is not one of the agents'),

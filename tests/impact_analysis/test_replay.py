@@ -53,7 +53,7 @@ def test_a_release_gives_the_run_that_was_never_pinned(tmp_path, base):
 
 def test_a_weight_means_what_it_would_in_the_scenario(tmp_path, base):
     run = memory.logged(tmp_path / "run", trio(**base)).folder
-    fleetfuse.replay(run, tmp_path / "new", weight={"b": 5})
+    fleetfuse.replay(run, tmp_path / "new", weight={"b": np.float64(5)})
     agents = trio_table()["agents"]
     agents[1]["weight"] = 5
     assert_same_beliefs(tmp_path / "new", trio(**base, agents=agents))
@@ -128,6 +128,16 @@ def test_the_theory_follows_a_replays_mutes_and_weights(tmp_path, protocol):
     assert (whole.verdict, part.verdict) == ("agrees", "agrees")
     assert whole.agents["agent-2"].impact == fleetfuse.Estimate(0, 0, 0, 0)
     assert whole.ranking[0] == "agent-4"
+
+
+def test_a_replay_says_what_it_changed_and_cannot_bring_back_the_muted(tmp_path):
+    run = memory.logged(tmp_path / "run", trio(forgetting=0.5)).folder
+    analysis = fleetfuse.replay(run, tmp_path / "new", mute="a")
+    before, after = fleetfuse.history(run), fleetfuse.history(tmp_path / "new")
+    assert analysis.decisions_changed == (before.decisions != after.decisions).mean() > 0
+    assert analysis.original_accuracy == (before.decisions == 0).mean()
+    with pytest.raises(InputError, match='"a" is muted in this log'):
+        fleetfuse.replay(tmp_path / "new", tmp_path / "again", pin="a")
 
 
 def test_the_command_marks_its_run_for_every_reader(tmp_path):

@@ -52,6 +52,7 @@ def test_a_point_is_the_simulation_of_that_scenario():
             lambda table: [a.get("weight") for a in table["agents"]],
             [7, 7, None],
         ),
+        ("interventions.1.log_belief.y", lambda t: t["interventions"][0]["log_belief"], [0, 7, 0]),
         ("interventions.c.first_round", lambda table: table["interventions"][0]["first_round"], 7),
     ],
 )

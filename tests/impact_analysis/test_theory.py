@@ -3,10 +3,12 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
+from msgspec.structs import replace
 
 import fleetfuse
 from fusion_core.errors import InputError
+from fusion_core.scenario import Change
 from fusion_core.scenario.reader import resolve
 from impact_analysis.theory.mean import mean_log_ratios
 from tests.support import textbook
@@ -88,6 +90,17 @@ def exact_mean(scenario):
 @given(scenarios(rounds=4).filter(lambda scenario: len(scenario.agents) <= 2))
 def test_the_mean_at_every_round_is_the_sum_over_all_patterns_of_participation(scenario):
     np.testing.assert_allclose(mean_log_ratios(scenario), exact_mean(scenario), atol=1e-10)
+
+
+@settings(max_examples=15)
+@given(scenarios(rounds=1500))
+def test_skipping_ahead_once_the_mean_has_settled_changes_nothing(scenario):
+    cuts = [Change(n, int(scenario.states(range(n, n + 1))[0])) for n in range(1, 1500, 50)]
+    # Phases this short are stepped through round by round.
+    stepped = replace(
+        scenario, truth=tuple(sorted({*cuts, *scenario.truth}, key=lambda c: c.round))
+    )
+    np.testing.assert_allclose(mean_log_ratios(scenario), mean_log_ratios(stepped), atol=1e-8)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
