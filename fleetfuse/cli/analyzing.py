@@ -14,7 +14,7 @@ from fleetfuse.cli import options
 @options.labels
 @options.as_json
 def analyze(run: str, as_json: bool, **flags: Any) -> None:
-    """Measure every agent's impact from a run's log, beside the theory.
+    """Measure every agent's impact from a log, beside the theory.
 
     \b
     Examples:
@@ -47,7 +47,7 @@ def export(run: str, out: str, **flags: Any) -> None:
 @options.labels
 @options.force
 def report(run: str, out: str, **flags: Any) -> None:
-    """Write a run's findings and plots as one HTML file that opens offline.
+    """Write a run's findings and plots as one offline HTML file.
 
     \b
     Example:

@@ -46,7 +46,7 @@ def run(scenario: str, as_json: bool, **flags: Any) -> None:
 @click.option("--out", metavar="FILE", help="Where to write it.  [default: standard output]")
 @options.force
 def scenario(name: str, out: str | None, force: bool) -> None:
-    """Write out a bundled scenario, paper or road, as a commented file to edit.
+    """Write out `paper` or `road` as a commented file to edit.
 
     \b
     Example:

@@ -16,7 +16,7 @@ from fleetfuse.cli import options
 @options.force
 @options.as_json
 def theory(scenario: str, means: str | None, force: bool, as_json: bool, **flags: Any) -> None:
-    """Predict the steady state and each agent's impact, without a run.
+    """Predict the steady state and each agent's impact.
 
     \b
     Example:
@@ -98,7 +98,7 @@ def sweep(scenario: str, **flags: Any) -> None:
 @options.seed
 @options.force
 def reproduce(**flags: Any) -> None:
-    """Draw the paper's Figs. 3a, 3b, 3c and 4, each with its numbers as a CSV.
+    """Draw the paper's four figures, each with its numbers as a CSV.
 
     \b
     Example:
