@@ -107,11 +107,13 @@ def _as_worker() -> None:
 def _dask(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError:
         raise InputError(
             "--scheduler needs Dask: install fleetfuse with its extra, '.[dask]'"
         ) from None
     try:
+        resolve_address(address)  # a client that fails on a malformed one is slow to go away
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise InputError(f"the scheduler's address must be like tcp://host:8786: {error}") from None

@@ -77,6 +77,12 @@ def test_a_mistake_anywhere_in_the_grid_is_found_first(tmp_path, vary, message):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_malformed_scheduler_address_is_refused_in_one_line(tmp_path):
+    flags = ["--scheduler", "nonsense://127.0.0.1:1", "--out", tmp_path / "s.csv"]
+    done = cli.fleetfuse("sweep", "paper", "--vary", "seed=1", *flags)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+
+
 def test_workers_do_not_outlive_a_killed_sweep(tmp_path):
     command = [*cli.COMMAND, "sweep", "paper", "--vary", "seed=1:500:500", "--out", tmp_path / "s"]
     with subprocess.Popen([*command, "--trials", "10"], stderr=subprocess.PIPE) as sweep:
