@@ -107,7 +107,7 @@ def _as_worker() -> None:
 def _dask(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
-        from distributed.comm import resolve_address
+        from distributed.comm.addressing import resolve_address
     except ImportError:
         raise InputError(
             "--scheduler needs Dask: install fleetfuse with its extra, '.[dask]'"
