@@ -7,7 +7,7 @@ from pathlib import Path
 from fleetfuse.api import FilePath, Time
 from fusion_core.errors import InputError
 from fusion_core.files import create_text
-from fusion_core.runlog import WHOLE_RUN, RunLog, Window
+from fusion_core.runlog import RunLog, Window
 from fusion_core.spans import Span
 from impact_analysis import analysis
 from impact_analysis.export import write_rounds, write_uplinks
@@ -58,13 +58,12 @@ def export(run: FilePath, out: FilePath, *, uplinks: bool = False, force: bool =
 
 def window_of(rounds: str | None, since: Time | None, until: Time | None) -> Window:
     span = Span.parse("rounds", rounds)
-    window = Window(
+    return Window(
         span.first,
         span.last or math.inf,
         -math.inf if since is None else parse_time(since),
         math.inf if until is None else parse_time(until),
     )
-    return WHOLE_RUN if window == WHOLE_RUN else window
 
 
 def view_of(run: FilePath, window: Window, labels: FilePath | None, label: str | None) -> View:

@@ -5,16 +5,14 @@ from pathlib import Path
 
 from fleetfuse import folders, scenarios
 from fleetfuse.api import FilePath, Progress
+from fleetfuse.api.logs import analyze
 from fleetfuse.testbed import launcher
 from fleetfuse.testbed.recording import read_recording
 from fusion_core.address import Address
 from fusion_core.errors import InputError, located
-from fusion_core.files import create_text
 from fusion_core.rules import Protocol
-from fusion_core.runlog import RunLog
 from fusion_core.spans import Span
-from impact_analysis.analysis import Analysis, examine
-from impact_analysis.view import View
+from impact_analysis.analysis import Analysis
 
 logger = logging.getLogger("fleetfuse")
 
@@ -68,11 +66,8 @@ def run(
 
     with folders.created(path):
         launcher.launch(loaded, recording, packs, path, address, on_progress)
-    view = View(RunLog(path))
-    examination = examine(view)
-    if report:
-        from impact_analysis.report import render  # matplotlib is slow to load
+    if not report:
+        return analyze(path)
+    from fleetfuse.api import drawing  # matplotlib is slow to load
 
-        with create_text(path / REPORT_NAME, force=False) as file:
-            file.write(render(view, examination))
-    return examination.analysis
+    return drawing.report(path, path / REPORT_NAME)

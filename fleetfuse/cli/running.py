@@ -32,13 +32,14 @@ def run(scenario: str, as_json: bool, **flags: Any) -> None:
       fleetfuse run road --protocol symmetric --out runs/road
       fleetfuse run room.toml --data room.csv --rows 1463:
     """
+    from fleetfuse.api.running import REPORT_NAME
     from fleetfuse.cli.progress import progress_bar
 
     with progress_bar("rounds") as on_progress:
         analysis = fleetfuse.run(scenario, on_progress=on_progress, **flags)
     options.show(analysis, as_json=as_json)
     if flags["report"] and not as_json:
-        click.echo(f"Report: {Path(analysis.run, 'report.html')}")
+        click.echo(f"Report: {Path(analysis.run, REPORT_NAME)}")
 
 
 @click.command()

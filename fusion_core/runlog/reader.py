@@ -77,8 +77,9 @@ class RunLog:
         size = max(1, _BLOCK_ENTRIES // (len(self.scenario.agents) * len(self.scenario.hypotheses)))
         previous, policy, side = self._start, Policy(), 0
         pending: list[Round] = []
+        whole = window == WHOLE_RUN
         for record in self._rounds():
-            now = 0 if window is WHOLE_RUN else window.side(record.number, record.time)
+            now = 0 if whole else window.side(record.number, record.time)
             changed = now != side or (record.policy is not None and record.policy != policy)
             if pending and (changed or len(pending) == size):
                 yield self._block(pending, previous, policy, side)

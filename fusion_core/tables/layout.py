@@ -61,7 +61,11 @@ class Table:
 
     def first_of(self, names: Iterable[str]) -> str | None:
         """The first of these names that is a column, as the file spells it."""
-        return next((self.names[self.position(name)] for name in names if name in self), None)
+        return next((self.spelling(name) for name in names if name in self), None)
+
+    def spelling(self, name: str) -> str:
+        """The column's name as the file spells it."""
+        return self.names[self.position(name)]
 
     def position(self, name: str) -> int:
         positions = self._positions.get(fold(name), [])
@@ -76,7 +80,7 @@ class Table:
         """The column of this name, or else the columns that fit it as a pattern, sorted."""
         fitting = [key for key in sorted(self._positions) if fnmatchcase(key, fold(pattern))]
         keys = [pattern] if pattern in self or not fitting else fitting
-        return [self.names[self.position(key)] for key in keys]
+        return [self.spelling(key) for key in keys]
 
     def rows(self, *, keep_gaps: bool = False) -> Iterator[Row]:
         """The rows below the header, each with a cell for every name.

@@ -5,9 +5,12 @@ rounds. The stream is summed into at most a hundred bins, which double in width 
 end each column's bins are grouped into ten batches of about equal weight.
 """
 
+from collections import defaultdict
+
 import numpy as np
 
-from fusion_core.arrays import Bools, Floats
+from fusion_core.arrays import Bools, Floats, Ints
+from impact_analysis.analysis.accuracy import states_in
 
 BATCHES = 10
 _BINS = 100
@@ -61,3 +64,17 @@ class Batches:
         rest[1:, ~complete] = 0
         rest[rest <= 0] = np.nan
         return np.asarray((sums.sum(axis=0) - sums) / rest[..., None])
+
+
+class LogRatiosByState(defaultdict[int, Batches]):
+    """For each state, the batches of its log-ratios against every hypothesis."""
+
+    def __init__(self, columns: int, hypotheses: int) -> None:
+        super().__init__(lambda: Batches(columns, hypotheses))
+
+    def add(self, states: Ints, weighted: Floats, weights: Floats | Bools) -> None:
+        """As `Batches.add`, from log-beliefs. Rounds whose state is not known are left out."""
+        for state in states_in(states):
+            rows = states == state
+            chosen = weighted if rows.all() else weighted[rows]
+            self[state].add(chosen[..., state, None] - chosen, weights[rows])

@@ -3,7 +3,6 @@
 A light agent barely moves the fused belief, so the comparison of log-ratios alone would miss it.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,8 +11,7 @@ from scipy.special import bdtr
 from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import quote
 from fusion_core.rules import UNKNOWN
-from impact_analysis.analysis.accuracy import states_in
-from impact_analysis.analysis.batches import Batches
+from impact_analysis.analysis.batches import Batches, LogRatiosByState
 from impact_analysis.analysis.checks import Check
 from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.intervals import bounds, p_value
@@ -29,8 +27,8 @@ class Behaviour:
         self._fleet = fleet
         size = len(fleet.weights), hypotheses
         self._spoke = Batches(size[0], 1)
-        self._labelled: dict[int, Batches] = defaultdict(lambda: Batches(*size))
-        self._guessed: dict[int, Batches] = defaultdict(lambda: Batches(*size))
+        self._labelled = LogRatiosByState(*size)
+        self._guessed = LogRatiosByState(*size)
 
     def add(self, step: Step) -> None:
         block = step.block
@@ -41,14 +39,10 @@ class Behaviour:
         pure = block.spoke & (block.gaps <= step.state_ages[:, None])
         observations = self._observations_in(block.gaps) * pure
         evidence = step.evidence * pure[..., None]
-        labelled = bool(self._labelled) or bool((block.truth != UNKNOWN).any())
-        states, by_state = (
-            (block.truth, self._labelled) if labelled else (step.states, self._guessed)
-        )
-        for state in states_in(states):
-            rows = states == state
-            chosen = evidence[rows]
-            by_state[state].add(chosen[..., state, None] - chosen, observations[rows])
+        if self._labelled or (block.truth != UNKNOWN).any():
+            self._labelled.add(block.truth, evidence, observations)
+        else:
+            self._guessed.add(step.states, evidence, observations)
 
     def _observations_in(self, gaps: Ints) -> Floats:
         """How many observations' worth an uplink holds, once the older ones have faded."""

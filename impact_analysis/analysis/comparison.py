@@ -43,11 +43,7 @@ class _Series:
         return bool(self.rounds >= rounds_to_judge(self.time_constant))
 
     def replicates(self, *, correlated: bool = True) -> Floats:
-        replicates = self._batches.replicates()
-        if not self.long_enough:
-            replicates[1:] = np.nan
-        time_constant = self.time_constant if correlated else 0.0
-        return intervals.widened(replicates, time_constant, self._batches.weight)
+        return intervals.judged(self._batches, self.time_constant, correlated=correlated)
 
 
 class _RegimeMeter:
@@ -92,9 +88,7 @@ class _RegimeMeter:
     def baseline(self, expectation: Expectation) -> Floats:
         """The theory's log-ratio with the pins taken away."""
         d = expectation.informativeness(self.state).mean
-        return expectation.fleet.under(self.policy).log_ratio(
-            d, PinMask.of((), *d.shape), self.state
-        )
+        return expectation.fleet.under(self.policy).unpinned_log_ratio(d, self.state)
 
     def check(self, expectation: Expectation) -> Check:
         replicates, theory, rounds = self.replicates(), self.theory(expectation), self.series.rounds

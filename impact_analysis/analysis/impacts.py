@@ -9,23 +9,22 @@ has too few of those, there is a second:
   symmetric, what flows in must in the end flow out: λ∞ = Σ_t Σ_{k≠m} π_k q_k e_k / Σ_t π_m q_m.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import PinMask, Policy, decide
 from fusion_core.runlog import Origin
-from impact_analysis.analysis.accuracy import Scoreboard, states_in
-from impact_analysis.analysis.batches import Batches
+from impact_analysis.analysis.accuracy import Scoreboard
+from impact_analysis.analysis.batches import LogRatiosByState
 from impact_analysis.analysis.expectation import Expectation
-from impact_analysis.analysis.intervals import impact_interval, widened
-from impact_analysis.analysis.settling import rounds_to_judge, settling_rounds
+from impact_analysis.analysis.intervals import impact_interval, judged
+from impact_analysis.analysis.settling import settling_rounds
 from impact_analysis.analysis.steps import Step
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import Impact, against_baseline
-from impact_analysis.theory.prediction import impact_of
+from impact_analysis.theory.prediction import impact_of_each
 
 _LEAST_UPLINKS = 30
 _ENOUGH_OF_THE_RUN = 0.9
@@ -55,8 +54,8 @@ class ImpactMeter:
         self._fleet, self._hypotheses = fleet, hypotheses
         self._agents = agents = len(fleet.weights)
         self._settling: dict[Policy, Floats] = {}  # under each policy met, its pins set aside
-        self._settled: dict[int, Batches] = defaultdict(lambda: Batches(agents + 1, hypotheses))
-        self._second: dict[int, Batches] = defaultdict(lambda: Batches(agents + 1, hypotheses))
+        self._settled = LogRatiosByState(agents + 1, hypotheses)
+        self._second = LogRatiosByState(agents + 1, hypotheses)
         self._uplinks = np.zeros(agents)
         self._heard = np.zeros(agents)  # the same, each times its weight
         self._flips = np.zeros(agents)
@@ -78,14 +77,14 @@ class ImpactMeter:
         self._rounds += len(block.numbers)
 
         settled = step.state_ages[:, None] > self._settling[policy]
-        _add(self._settled, step.states, step.replays * settled[..., None], settled)
+        self._settled.add(step.states, step.replays * settled[..., None], settled)
         if self._fleet.forgetting > 0:
             started = block.numbers[:, None] > self._settling[policy]
-            _add(self._second, step.states, step.replays * started[..., None], started)
+            self._second.add(step.states, step.replays * started[..., None], started)
         elif not self._fleet.symmetric:
             pushes = np.pad(step.evidence * weights[:, None], [(0, 0), (0, 1), (0, 0)])
             leaks = np.pad(block.spoke * weights, [(0, 0), (0, 1)])
-            _add(self._second, step.states, np.einsum("nkh->nh", pushes)[:, None] - pushes, leaks)
+            self._second.add(step.states, np.einsum("nkh->nh", pushes)[:, None] - pushes, leaks)
 
     def state_rounds(self) -> dict[int, int]:
         return {state: batches.rounds for state, batches in sorted(self._settled.items())}
@@ -126,7 +125,7 @@ class ImpactMeter:
             measured=measured,
             low=low,
             high=high,
-            theory=self._theory(expectation, states, shares[:, None]),
+            theory=self._theory(expectation, states, shares),
             share=impact.shares() if (measurable | unheard).all() else measured * np.nan,
             flipped=flipped,
             accuracy_change=change,
@@ -140,9 +139,9 @@ class ImpactMeter:
         by_state = []
         for state in states.tolist():
             settled = self._settled[state]
-            replicates = _judged(settled, time_constants)
+            replicates = judged(settled, time_constants)
             if self._fleet.forgetting > 0:
-                second = _judged(self._second[state], time_constants)
+                second = judged(self._second[state], time_constants)
                 better = np.isnan(replicates[1, :, 0]) & (2 * settled.weight < settled.rounds)
                 replicates = np.where(better[:, None], second, replicates)
             elif not self._fleet.symmetric:
@@ -165,21 +164,4 @@ class ImpactMeter:
             return np.full(self._agents, np.nan)
         fleet = expectation.fleet.under(*self._settling)
         d = {state: expectation.informativeness(state).mean for state in states.tolist()}
-        each = np.array([fleet.log_ratio_with_each_pinned(d[state], "silent") for state in d])
-        return impact_of(fleet, each, d, states, shares * fleet.audible("silent")).value
-
-
-def _add(
-    by_state: dict[int, Batches], states: Ints, beliefs: Floats, weights: Floats | Bools
-) -> None:
-    for state in states_in(states):
-        rows = states == state
-        chosen = beliefs if rows.all() else beliefs[rows]
-        by_state[state].add(chosen[..., state, None] - chosen, weights[rows])
-
-
-def _judged(batches: Batches, time_constants: Floats) -> Floats:
-    """A few settled rounds still give a mean, though no replicates for an interval."""
-    replicates = widened(batches.replicates(), time_constants, batches.weight)
-    replicates[1:, batches.weight < rounds_to_judge(time_constants)] = np.nan
-    return replicates
+        return impact_of_each(fleet, d, shares, "silent").value

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import expit, ndtr, stdtr, stdtrit
 
 from fusion_core.arrays import Floats, Ints
-from impact_analysis.analysis.batches import BATCHES
+from impact_analysis.analysis.batches import BATCHES, Batches
+from impact_analysis.analysis.settling import rounds_to_judge
 from impact_analysis.theory.impact import Impact
 
 _T95 = float(stdtrit(BATCHES - 1, 0.975))
@@ -18,7 +19,14 @@ def standard_error(replicates: Floats) -> Floats:
     return error
 
 
-def widened(replicates: Floats, time_constant: Floats | float, rounds: Floats) -> Floats:
+def judged(batches: Batches, time_constant: Floats | float, *, correlated: bool = True) -> Floats:
+    """The replicates of settled rounds. Too few still give a mean, though no interval."""
+    replicates = _widened(batches.replicates(), time_constant * correlated, batches.weight)
+    replicates[1:, batches.weight < rounds_to_judge(time_constant)] = np.nan
+    return replicates
+
+
+def _widened(replicates: Floats, time_constant: Floats | float, rounds: Floats) -> Floats:
     """Replicates (1 + BATCHES, columns, size) spread out to allow for correlated batches.
 
     When correlation fades as exp(−lag/τ), a mean of L rounds has variance σ² (1 − τ/L) / L, and

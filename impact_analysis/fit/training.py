@@ -50,7 +50,7 @@ def read_training(
 ) -> Training:
     expected = [label, *(pattern for each in patterns.values() for pattern in each)]
     with tables.open_table(path, expected) as table:
-        label = table.names[table.position(label)]
+        label = table.spelling(label)
         chosen = {}
         for name, each in patterns.items():
             with located(f"agent {quote(name)}"):

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from fusion_core.errors import InputError, listing, located
+from fusion_core.errors import InputError, listing, located, quote
 from fusion_core.rules import Idle, Pin, Policy, Protocol
 from fusion_core.runlog import Origin
 from fusion_core.scenario import Scenario
@@ -114,12 +114,12 @@ def changed_scenario(changes: Changes, old: Scenario, origin: Origin) -> tuple[S
         for k in select(old, name):
             if chance > (was := old.participation(agents[k])):
                 raise InputError(
-                    f"the log cannot say what {listing([agents[k].name])} would have done at a "
+                    f"the log cannot say what {quote(agents[k].name)} would have done at a "
                     f"participation above its {was:.3g}: it does not hold what an agent observed "
                     "while silent; use `simulate`"
                 )
             agents[k] = replace(agents[k], participation=chance)
-        notes.append(f"participation {chance:g} for {listing([name])}")
+        notes.append(f"participation {chance:g} for {quote(name)}")
     return replace(new, agents=tuple(agents)), notes
 
 

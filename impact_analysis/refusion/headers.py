@@ -55,9 +55,10 @@ def group_columns(candidates: list[str], hypotheses: Sequence[str]) -> list[Grou
     longest_first = sorted(hypotheses, key=len, reverse=True)
     by_stem: dict[str, dict[str, str]] = defaultdict(dict)
     for name in candidates:
+        in_order = _TRAILING_PRIOR.sub(r"prior.\1", name)
         for hypothesis in longest_first:
             ending = rf"(.*?)(?:^|[._:/ ]+){re.escape(hypothesis)}"
-            if match := re.fullmatch(ending, _TRAILING_PRIOR.sub(r"prior.\1", name), re.IGNORECASE):
+            if match := re.fullmatch(ending, in_order, re.IGNORECASE):
                 by_stem[match[1]][hypothesis] = name
                 break
     if not by_stem:

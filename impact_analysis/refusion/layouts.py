@@ -64,10 +64,10 @@ class Layout:
 
 
 def find_layout(table: Table, reading: Reading) -> Layout:
-    clock = [_spelt(table, reading.time)] if reading.time else time_columns(table)
-    agent = _spelt(table, reading.agent) if reading.agent else table.first_of(_AGENT_COLUMNS)
+    clock = [table.spelling(reading.time)] if reading.time else time_columns(table)
+    agent = table.spelling(reading.agent) if reading.agent else table.first_of(_AGENT_COLUMNS)
     # A classifier's log may well have a "label" of its own making, so only "truth" is assumed.
-    label = _spelt(table, reading.label) if reading.label else table.first_of(["truth"])
+    label = table.spelling(reading.label) if reading.label else table.first_of(["truth"])
     counters = [name for name in ("round", "anchor") if name in table]
     if not clock and "round" not in counters:
         raise InputError(f"no column of {listing(table.names)} is a time; name it with --time")
@@ -89,7 +89,7 @@ def find_layout(table: Table, reading: Reading) -> Layout:
     if category and (value := table.first_of(_VALUE_COLUMNS)):
         groups = [Group("", [value], ["prior"] if "prior" in table else None)]
     else:
-        taken = {*clock, agent, label, other_label, *(_spelt(table, name) for name in counters)}
+        taken = {*clock, agent, label, other_label, *(table.spelling(name) for name in counters)}
         free, category = [name for name in table.names if name and name not in taken], None
         hypotheses = hypotheses or guess_hypotheses(table, free, wide=not agent, logs=reading.logs)
         groups = group_columns(free, hypotheses)
@@ -97,10 +97,6 @@ def find_layout(table: Table, reading: Reading) -> Layout:
     if other_label and not label:
         logger.warning("if the column %s holds the truth, name it with --label", quote(other_label))
     return Layout(clock, counters, agent, label, category, hypotheses, groups, ours=False)
-
-
-def _spelt(table: Table, name: str) -> str:
-    return table.names[table.position(name)]
 
 
 def _check_groups(groups: list[Group], reading: Reading, *, long: bool) -> None:

@@ -8,9 +8,8 @@ from fusion_core.arrays import Floats
 from fusion_core.rules import Pin, PinMask, Protocol
 from impact_analysis.analysis import Examination
 from impact_analysis.plotting import PROTOCOLS, VARIANTS, Variant
-from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import Impact
-from impact_analysis.theory.prediction import impact_of
+from impact_analysis.theory.prediction import impact_of, impact_of_each
 
 
 @dataclass(frozen=True)
@@ -27,14 +26,10 @@ def outlook(examination: Examination, liar: int) -> Outlook:
     expectation = examination.expectation
     size = len(expectation.scenario.agents), len(expectation.scenario.hypotheses)
     states = np.array(list(examination.state_rounds))
-    shares = np.array([[rounds] for rounds in examination.state_rounds.values()], float)
+    shares = np.array(list(examination.state_rounds.values()), float)
     shares /= shares.sum()
     d = {state: expectation.informativeness(state).mean for state in examination.state_rounds}
     fleets = {p: expectation.fleet_under(p).under(examination.policy) for p in PROTOCOLS}
-
-    def each_pinned(fleet: Fleet) -> Impact:
-        each = np.array([fleet.log_ratio_with_each_pinned(d[state], "silent") for state in d])
-        return impact_of(fleet, each, d, states, shares * fleet.audible("silent"))
 
     def lied_to(variant: Variant, strength: float) -> Floats:
         pins = [Pin(liar, tuple(-strength * np.eye(size[1])[state]), variant.idle) for state in d]
@@ -44,7 +39,8 @@ def outlook(examination: Examination, liar: int) -> Outlook:
 
     # The log-ratio falls in a straight line with the strength, so two points give it.
     heard = [v for v in VARIANTS if fleets[v.protocol].audible(v.idle)[liar]]
-    lines = {v: (lied_to(v, 0), lied_to(v, 0) - lied_to(v, 1)) for v in heard}
+    starts = {variant: lied_to(variant, 0) for variant in heard}
+    lines = {variant: (start, start - lied_to(variant, 1)) for variant, start in starts.items()}
     overturned = [
         (own[steep > 0] / steep[steep > 0]).min()
         for start, slope in lines.values()
@@ -58,10 +54,9 @@ def outlook(examination: Examination, liar: int) -> Outlook:
             start[:, None] - strengths[:, None] * slope[:, None],
             d,
             states,
-            np.tile(shares, len(strengths)),
+            np.tile(shares[:, None], len(strengths)),
         ).value
         for variant, (start, slope) in lines.items()
     }
-    return Outlook(
-        {protocol: each_pinned(fleet) for protocol, fleet in fleets.items()}, strengths, lies
-    )
+    impacts = {p: impact_of_each(fleet, d, shares, "silent") for p, fleet in fleets.items()}
+    return Outlook(impacts, strengths, lies)

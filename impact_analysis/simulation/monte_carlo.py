@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 
 from fusion_core.arrays import Floats
 from fusion_core.errors import InputError
-from fusion_core.rules import PinMask, Protocol
+from fusion_core.rules import Protocol
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.intervals import impact_interval
 from impact_analysis.analysis.results import Estimate
@@ -137,9 +137,8 @@ def _impact(plan: Plan, totals: Totals, *, standard: bool) -> tuple[float, float
         if not standard:
             return math.nan, math.nan, math.nan
         fleet, states = Fleet.of(scenario, "emulated"), plan.states.tolist()
-        d = [informativeness(scenario, state, "emulated").mean for state in states]
-        free = PinMask.of((), *d[0].shape)
-        baseline = np.array([[fleet.log_ratio(x, free, s)] for x, s in zip(d, states, strict=True)])
+        d = {state: informativeness(scenario, state, "emulated").mean for state in set(states)}
+        baseline = np.array([[fleet.unpinned_log_ratio(d[state], state)] for state in states])
     left_out = np.pad(totals.groups, [(1, 0), (0, 0), (0, 0)])
     sizes = totals.trials - np.pad(
         np.where(totals.group_sizes > 0, totals.group_sizes, np.nan), (1, 0)

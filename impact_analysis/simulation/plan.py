@@ -29,7 +29,7 @@ class Plan:
     settled: bool | None
     """Whether every regime settles. Of one that does not, only each phase's last round counts."""
     headline: Floats
-    """Each regime's share in the log-ratio and the impact."""
+    """Each regime's share in the impact."""
     weights: Floats
     """(2, regimes, hypotheses): each regime's weight in the log-ratio, and in the growth."""
 

@@ -80,6 +80,9 @@ class Fleet:
         drive = (self._gain * ~pins.pinned) @ self.per_round(informativeness) + pull
         return _limit(drive, self._restraint(*self._leak_and_lag(pins)))
 
+    def unpinned_log_ratio(self, informativeness: Floats, state: int) -> Floats:
+        return self.log_ratio(informativeness, PinMask.of((), *informativeness.shape), state)
+
     def growth(self, informativeness: Floats, pins: PinMask) -> Floats:
         """The mean step of λ against each hypothesis, where it grows."""
         drive = (self._gain * ~pins.pinned) @ self.per_round(informativeness)

@@ -65,7 +65,7 @@ def predict(scenario: Scenario, idle: Idle, origin: Origin = "recorded") -> Pred
     shares = shares / shares.sum()
     weights = wrong_weights(states, shares, size[1])
     each = np.array([fleet.log_ratio_with_each_pinned(d[s], idle) for s in states])
-    impacts = impact_of(fleet, each, d, states, shares[:, None] * fleet.audible(idle))
+    impacts = impact_of_each(fleet, d, shares, idle)
     thresholds = None
     if scenario.protocol != "synchronous" and scenario.forgetting == 0:
         thresholds = average(np.array([threshold(fleet, d[s]) for s in states]), weights)
@@ -97,9 +97,14 @@ def impact_of(
     """The impact of steady states (states, columns, hypotheses), less that of nobody pinned."""
     baseline = None
     if fleet.forgetting > 0:
-        nobody = PinMask.of((), len(fleet.weights), log_ratios.shape[-1])
-        baseline = np.array([fleet.log_ratio(d[s], nobody, s) for s in states.tolist()])[:, None]
+        baseline = np.array([[fleet.unpinned_log_ratio(d[s], s)] for s in states.tolist()])
     return Impact.of(*against_baseline(log_ratios, baseline, states, shares))
+
+
+def impact_of_each(fleet: Fleet, d: dict[int, Floats], shares: Floats, idle: Idle) -> Impact:
+    """Of pinning one agent at a time to uniform. `shares` has an entry for each state in `d`."""
+    each = np.array([fleet.log_ratio_with_each_pinned(d[state], idle) for state in d])
+    return impact_of(fleet, each, d, np.array(list(d)), shares[:, None] * fleet.audible(idle))
 
 
 def threshold(fleet: Fleet, informativeness: Floats) -> Floats:
