@@ -7,21 +7,17 @@ None if it never will; it lets a round close as soon as everyone due has answere
 """
 
 import os
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import msgspec
 
 from fusion_core.arrays import FLOAT, Floats, unpack
+from fusion_core.node import Publication
 from fusion_core.rules import Protocol
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 
 _MAX_LOG_BELIEF = 1e100  # far above any real belief, and far below an overflow when pooled
-
-
-class Publication(NamedTuple):
-    topic: str
-    payload: bytes
 
 
 class Message(msgspec.Struct, frozen=True, array_like=True):

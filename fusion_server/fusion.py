@@ -3,6 +3,9 @@
 Of each agent it knows the weight alone. No model is used here or anywhere in the server.
 """
 
+import time
+from collections.abc import Callable
+
 import numpy as np
 
 from fusion_core.arrays import Floats, Ints
@@ -14,8 +17,15 @@ from fusion_core.scenario import Scenario
 class Fusion:
     """`labels` holds the truth of each round of a recording, and replaces the scenario's."""
 
-    def __init__(self, scenario: Scenario, labels: Ints | None) -> None:
-        self._scenario = scenario
+    def __init__(
+        self,
+        scenario: Scenario,
+        labels: Ints | None = None,
+        *,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.scenario = scenario
+        self._clock, self._time = clock, 0
         self._labels = labels
         agents, hypotheses = self._shape = len(scenario.agents), len(scenario.hypotheses)
         self.round = 1
@@ -31,18 +41,21 @@ class Fusion:
         self._anchors[agent] = anchor
         self._beliefs[agent] = belief
 
-    def close(self, time: int, dropped: dict[str, int]) -> Round:
+    def close(self, dropped: dict[str, int]) -> Round:
         """Fuse what was added, and move on to the next round."""
         if self.round not in self._phase.rounds:
             self._enter_phase()
         beliefs, heard = self._mask.apply(self._beliefs, self._spoke)
-        scenario = self._scenario
+        scenario = self.scenario
         self.fused = normalise(
             pool(self.fused, beliefs, heard, scenario.weights, scenario.forgetting)
         )
+        self._time = max(
+            self._time + 1, round(self._clock() * 1e6)
+        )  # even if the clock is set back
         record = Round.of(
             self.round,
-            time,
+            self._time,
             spoke=self._spoke,
             anchors=self._anchors,
             beliefs=self._beliefs,

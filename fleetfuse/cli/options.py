@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -61,6 +62,55 @@ def labels(command: Command) -> Command:
             "--label", metavar="COLUMN", help="Their column.  [default: truth, label or state]"
         ),
         click.option("--labels", metavar="CSV", help="What was true, by round or by time."),
+    ):
+        command = option(command)
+    return command
+
+
+SERVICE = {"auto_envvar_prefix": "FLEETFUSE"}
+"""As a command's `context_settings`, it lets FLEETFUSE_NAME stand for --name, and so on."""
+
+fleet = click.option(
+    "--fleet", help="It names the topics.  [default: the scenario's, or else default]"
+)
+
+
+def connection(command: Command) -> Command:
+    """For a command with the settings of SERVICE. It gets `broker`, `prefix` and a Login."""
+
+    def public(context: click.Context, _option: click.Parameter, url: str) -> str:
+        from fusion_core.address import Address
+
+        typed = context.get_parameter_source("broker") == click.core.ParameterSource.COMMANDLINE
+        if typed and Address.parse(url).password:
+            raise InputError(
+                "a password in --broker shows in the process list; "
+                "use --user with --password-file or FLEETFUSE_PASSWORD"
+            )
+        context.params["password"] = os.environ.get("FLEETFUSE_PASSWORD")
+        return url
+
+    for option in (
+        click.option(
+            "--prefix", default="fleetfuse", show_default=True, help="The topics' first levels."
+        ),
+        click.option("--password-file", metavar="FILE", help="Or set FLEETFUSE_PASSWORD."),
+        click.option("--user", help="For a broker that wants a login."),
+        click.option("--key", metavar="FILE", help="Its key."),
+        click.option("--cert", metavar="FILE", help="This client's certificate."),
+        click.option(
+            "--ca", metavar="FILE", help="The broker's authority.  [default: the system's]"
+        ),
+        click.option(
+            "--credentials", metavar="FOLDER", help="Holds ca.crt, client.crt and client.key."
+        ),
+        click.option(
+            "--broker",
+            required=True,
+            metavar="URL",
+            callback=public,
+            help="mqtt://host:port, or mqtts://host:port for TLS.",
+        ),
     ):
         command = option(command)
     return command

@@ -19,7 +19,7 @@ from typing import Self
 
 import msgspec
 
-from fleetfuse.testbed.jobs import FAILURE, REPORT, Role, write_job
+from fleetfuse.testbed.jobs import FAILURE, REPORT, write_job
 from fusion_core.arrays import Floats
 from fusion_core.errors import RunError
 
@@ -61,8 +61,9 @@ class Children:
             child.process.wait()
 
     def start(
-        self, role: Role, title: str, job: msgspec.Struct, arrays: Iterable[Floats] = ()
+        self, role: str, title: str, job: msgspec.Struct, arrays: Iterable[Floats] = ()
     ) -> Child:
+        """`role` is a module of this package. Its `work(JobFile)` is what the child does."""
         # -P keeps a file or folder in the working directory from passing for one of our packages.
         command = [sys.executable, "-P", "-m", "fleetfuse.testbed.child", role, ascii(title)[1:-1]]
         try:

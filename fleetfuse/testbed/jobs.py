@@ -5,8 +5,10 @@ So no secret shows in the process list, nothing stays on the disk, and an agent 
 a long recording a block at a time. A child's standard output carries one report a line.
 """
 
+import os
+import sys
 from collections.abc import Iterable
-from typing import IO, Literal, TypeVar
+from typing import IO, TypeVar
 
 import msgspec
 
@@ -15,8 +17,6 @@ from fusion_core.arrays import FLOAT, Floats, pack, unpack
 from fusion_core.runlog import Origin
 from fusion_core.scenario import Scenario
 from fusion_core.topics import Topics
-
-Role = Literal["broker", "server", "agents"]
 
 REPORT = "report "
 """Starts a line that holds a number: the broker's port, or the server's count of rounds."""
@@ -70,3 +70,15 @@ class JobFile:
         """A stretch of the arrays, taken as one long run of numbers."""
         self._file.seek(self._arrays_start + start * FLOAT.itemsize)
         return unpack(self._file.read(count * FLOAT.itemsize))
+
+
+def report(number: int) -> None:
+    say(f"{REPORT}{number}")
+
+
+def say(line: str) -> None:
+    """Write to the launcher. If it is gone, go too; the log needs no closing to be whole."""
+    try:
+        os.write(sys.stdout.fileno(), f"{line}\n".encode(errors="replace"))
+    except OSError:
+        os._exit(1)

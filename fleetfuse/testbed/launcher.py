@@ -65,7 +65,7 @@ def launch(
         logging_began = False
         try:
             for rounds in children.reports(server):
-                logging_began = True
+                logging_began = rounds > 0
                 if on_progress is not None:
                     on_progress(rounds, scenario.rounds)
         except (RunError, KeyboardInterrupt) as error:

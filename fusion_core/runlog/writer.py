@@ -39,12 +39,11 @@ class LogWriter:
         self._scenario = scenario
         self._provenance = provenance
         self._segment_bytes = segment_bytes
-        self._segments = 0
+        self._segments = self._written = 0
         self._policy: Policy | None = None
         self._fused = pack(uniform(len(scenario.hypotheses)))
         self._synced = time.monotonic()
-        with self._reporting_failure():
-            self._open_segment(Checkpoint(0, self._fused))
+        self._file: BufferedWriter | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +54,7 @@ class LogWriter:
 
     def append(self, record: Round) -> None:
         with self._reporting_failure():
-            if self._written >= self._segment_bytes:
+            if self._file is None or self._written >= self._segment_bytes:
                 self._close_segment()
                 self._open_segment(Checkpoint(record.number - 1, self._fused))
             if record.policy == self._policy:
@@ -66,24 +65,25 @@ class LogWriter:
 
     def sync(self) -> None:
         """Flush to the disk, unless that was done a moment ago. Call it several times a second."""
-        if time.monotonic() - self._synced >= _SYNC_SECONDS:
+        if self._file and time.monotonic() - self._synced >= _SYNC_SECONDS:
             self._synced = time.monotonic()
             with self._reporting_failure():
                 os.fsync(self._file.fileno())
 
     def _open_segment(self, checkpoint: Checkpoint) -> None:
         self._segments += 1
-        self._file: BufferedWriter = (self._folder / SEGMENT_NAME.format(self._segments)).open("xb")
+        self._file = (self._folder / SEGMENT_NAME.format(self._segments)).open("xb")
         self._write(Header(FORMAT, self._scenario, self._provenance, checkpoint))
         self._written = 0
         self._policy = None
 
     def _close_segment(self) -> None:
-        if not self._file.closed:
+        if self._file and not self._file.closed:
             with self._file:
                 os.fsync(self._file.fileno())
 
     def _write(self, record: Header | Round) -> int:
+        assert self._file is not None
         written = self._file.write(frame(msgspec.msgpack.encode(record)))
         self._file.flush()
         return written

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusion_core.errors import InputError, RunError
-from fusion_core.runlog import LogWriter, Provenance, RunLog
+from fusion_core.runlog import RunLog
 from fusion_core.runlog.frames import frame
 from tests.support import memory
 from tests.support.fleets import trio
@@ -85,5 +85,5 @@ def test_a_newer_format_is_refused(tmp_path):
 
 def test_a_writer_never_touches_an_existing_log(tmp_path, whole):
     with pytest.raises(RunError, match="cannot write the log"):
-        LogWriter(as_run(tmp_path, whole), SCENARIO, Provenance("emulated"))
+        memory.logged(as_run(tmp_path, whole), SCENARIO)
     assert (tmp_path / "segment-000001.fflog").read_bytes() == whole

@@ -9,9 +9,9 @@ import numpy as np
 import edge_agent
 import fleetfuse
 from fusion_core.arrays import unpack
-from fusion_core.runlog import LogWriter, Provenance, Round, RunLog
+from fusion_core.runlog import LogWriter, Provenance, RunLog
 from fusion_core.topics import Topics
-from fusion_server import FusionServer
+from fusion_server import Fusion, LockstepServer
 
 TOPICS = Topics("test")
 
@@ -29,16 +29,17 @@ def drive(scenario, sources=None, *, labels=None, faults=None, wire=None):
     sources = sources or emulate(scenario)
     faults = faults or Faults(0)
     chance = random.Random(faults.seed)
-    server = FusionServer(scenario, TOPICS, labels, unix_offset=1.7e9)
+    records, flying, now = [], deque(), 0.0
+    fusion = Fusion(scenario, labels, clock=lambda: 1.7e9 + now)
+    server = LockstepServer(fusion, TOPICS, records.append)
     agents = [
-        edge_agent.EdgeAgent(agent.name, TOPICS, source)
+        edge_agent.LockstepAgent(agent.name, TOPICS, source)
         for agent, source in zip(scenario.agents, sources, strict=True)
     ]
     listeners = defaultdict(lambda: [server])
     for topic in {topic for agent in agents for topic in agent.subscriptions}:
         listeners[topic] = [agent for agent in agents if topic in agent.subscriptions]
 
-    records, flying, now = [], deque(), 0.0
     while not server.finished:
         now += 0.001 if flying else 1.0
         if not flying:
@@ -47,13 +48,8 @@ def drive(scenario, sources=None, *, labels=None, faults=None, wire=None):
             if faults.shuffled:
                 flying.rotate(chance.randrange(len(flying)))
             node, (topic, payload) = flying.popleft()
-            outputs = (
-                server.receive(topic, payload, now) if node is server else node.receive(payload)
-            )
+            outputs = node.receive(topic, payload, now)
         for output in outputs:
-            if isinstance(output, Round):
-                records.append(output)
-                continue
             if wire is not None:
                 wire.append(output)
             for node in listeners[output.topic]:

@@ -16,8 +16,8 @@ def free_port():
 
 
 @contextmanager
-def running(folder, settings="allow_anonymous true"):
-    port = free_port()
+def running(folder, settings="allow_anonymous true", *, port=None):
+    port = port or free_port()
     config = folder / "mosquitto.conf"
     config.write_text(f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\n{settings}\n")
     command = [program("mosquitto"), "-c", config]

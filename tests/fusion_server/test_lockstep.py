@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusion_core.errors import RunError
-from fusion_core.runlog import Round
-from fusion_server import FusionServer
+from fusion_server import Fusion, LockstepServer
 from tests.support.fleets import trio
 from tests.support.memory import TOPICS
 
@@ -18,7 +17,8 @@ BELIEF = np.log([0.5, 0.3, 0.2]).tobytes()
 class Conversation:
     def __init__(self, joined="ab"):
         scenario = trio(agents=[{"name": "a"}, {"name": "b"}], rounds=5)
-        self.server = FusionServer(scenario, TOPICS, None, unix_offset=0)
+        self.records = []
+        self.server = LockstepServer(Fusion(scenario), TOPICS, self.records.append)
         self.server.tick(0)
         for name in joined:
             self.epoch = msgpack.unpackb(self.say(name, "hello.1", 1, 1)[0].payload)[1]
@@ -33,13 +33,14 @@ class Conversation:
 
     def finish_round(self, number):
         self.uplink("a", number)
-        return self.uplink("b", number)
+        self.published = self.uplink("b", number)
+        return self.records[-1]
 
 
 def test_a_round_is_logged_before_it_is_published():
-    record, call = Conversation().finish_round(1)
-    assert isinstance(record, Round)
-    assert msgpack.unpackb(call.payload)[2:] == [2, record.fused]
+    talk = Conversation()
+    record = talk.finish_round(1)
+    assert [msgpack.unpackb(call.payload)[2:] for call in talk.published] == [[2, record.fused]]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_a_message_that_does_not_belong_is_counted_and_left_out(name, number, ch
     talk.finish_round(2)
     lie = {"belief": np.log([0.01, 0.01, 0.98]).tobytes()}
     assert talk.uplink(name, number, **(lie | changes)) == []
-    record = talk.finish_round(3)[0]
+    record = talk.finish_round(3)
     assert record.dropped == {kind: 1}
     np.testing.assert_allclose(np.frombuffer(record.fused), np.frombuffer(BELIEF))
 
@@ -74,7 +75,7 @@ def test_a_message_that_does_not_belong_is_counted_and_left_out(name, number, ch
 def test_rubbish_is_counted_as_invalid(rubbish):
     talk = Conversation()
     assert talk.server.receive(TOPICS.up("a"), rubbish, 0) == []
-    assert talk.finish_round(1)[0].dropped == {"invalid": 1}
+    assert talk.finish_round(1).dropped == {"invalid": 1}
 
 
 @pytest.mark.parametrize(

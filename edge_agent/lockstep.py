@@ -16,22 +16,22 @@ from edge_agent.source import Source
 from fusion_core import messages
 from fusion_core.arrays import pack
 from fusion_core.errors import RunError, listing
-from fusion_core.messages import Call, Downlink, End, Hello, Publication, Refusal, Uplink, Welcome
+from fusion_core.messages import Call, Downlink, End, Hello, Refusal, Uplink, Welcome
+from fusion_core.node import Node, Publication
 from fusion_core.rules import adapt, normalise, uniform
 from fusion_core.topics import Topics
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.15, 3.0
 
 
-class EdgeAgent:
+class LockstepAgent(Node):
     def __init__(self, name: str, topics: Topics, source: Source) -> None:
-        self.subscriptions = (topics.round, topics.down(name))
-        self.finished = False
+        self.subscriptions = topics.for_agent(name).reads
         self._up = topics.up(name)
         self._source = source
         self._life = messages.random_id()
         self._turn = source.turn_after(0)
-        self._retry_at, self._retry_after = -np.inf, _FIRST_RETRY_SECONDS
+        self.wake_at, self._retry_after = -np.inf, _FIRST_RETRY_SECONDS
         self._welcome: Welcome | None = None
         self._order = np.arange(len(source.hypotheses))
         self._call: Call | None = None
@@ -39,13 +39,13 @@ class EdgeAgent:
         self._anchor, self._anchor_belief = 0, uniform(len(source.hypotheses))
 
     def tick(self, now: float) -> list[Publication]:
-        if self._welcome is not None or now < self._retry_at:
+        if now < self.wake_at:
             return []
-        self._retry_at = now + self._retry_after
+        self.wake_at = now + self._retry_after
         self._retry_after = min(2 * self._retry_after, _LONGEST_RETRY_SECONDS)
         return [Hello(self._life, self._turn).on(self._up)]
 
-    def receive(self, payload: bytes) -> list[Publication]:
+    def receive(self, topic: str, payload: bytes, now: float) -> list[Publication]:
         try:
             return self._handle(messages.from_server(payload))
         except messages.MalformedError:
@@ -78,7 +78,7 @@ class EdgeAgent:
                 f"but this agent's model is for {listing(own)}"
             )
         self._order = np.array([own.index(name) for name in welcome.hypotheses])
-        self._welcome = welcome
+        self._welcome, self.wake_at = welcome, np.inf
 
     def _hear(self, number: int, fused: bytes | None) -> None:
         self._anchor_belief = messages.read_belief(fused, len(self._order))

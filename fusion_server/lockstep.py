@@ -1,30 +1,29 @@
 """The server's side of the lockstep protocol, as a state machine without I/O.
 
-Messages and the time go in; publications and log records come out, and a round's record always
-comes before anything that reveals the round. The first round opens when every agent has said
-hello. Each hello and uplink names the sender's next turn, so a round closes as soon as everyone
-due has answered, and silent agents send nothing. When nothing arrives for a while, those who are
-due are called again, and in the end named in an error.
+A round's record is kept before anything reveals the round. The first round opens when every agent
+has said hello. Each hello and uplink names the sender's next turn, so a round closes as soon as
+everyone due has answered, and silent agents send nothing. When nothing arrives for a while, those
+who are due are called again, and in the end named in an error.
 
 A message that does not belong is counted by kind and left out.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from fusion_core import messages
-from fusion_core.arrays import Ints, pack
+from fusion_core.arrays import pack
 from fusion_core.errors import RunError, listing, quote
-from fusion_core.messages import Call, Downlink, End, Hello, Publication, Refusal, Uplink, Welcome
+from fusion_core.messages import Call, Downlink, End, Hello, Refusal, Uplink, Welcome
+from fusion_core.node import Node, Publication
 from fusion_core.runlog import Round
-from fusion_core.scenario import Scenario
 from fusion_core.topics import Topics
 from fusion_server.fusion import Fusion
 
-Output = Publication | Round
-
 REMIND_SECONDS = 2.0
 GIVE_UP_SECONDS = 45.0
+_TICK_SECONDS = 0.2
 _BURST = 2000  # rounds closed in one step when nobody is due, so that the caller is never starved
 
 
@@ -37,19 +36,15 @@ class _Member:
     downlink: Publication | None = None
 
 
-class FusionServer:
-    """`now` is on a monotonic clock, and `unix_offset` is what turns it into Unix time."""
-
-    def __init__(
-        self, scenario: Scenario, topics: Topics, labels: Ints | None, *, unix_offset: float
-    ) -> None:
-        self.scenario = scenario
-        self.subscriptions = (topics.all_up,)
+class LockstepServer(Node):
+    def __init__(self, fusion: Fusion, topics: Topics, keep: Callable[[Round], None]) -> None:
+        self.scenario = scenario = fusion.scenario
+        self.subscriptions = (topics.up("+"),)
         self._topics = topics
-        self._unix_offset = unix_offset
+        self._keep = keep
         self._symmetric = scenario.protocol == "symmetric"
         self._epoch = messages.random_id()
-        self._fusion = Fusion(scenario, labels)
+        self._fusion = fusion
         self._members = {a.name: _Member(index, a.name) for index, a in enumerate(scenario.agents)}
         self._not_joined = set(self._members)
         self._due: defaultdict[int, set[str]] = defaultdict(set)
@@ -59,17 +54,9 @@ class FusionServer:
         self._quiet_since: float | None = None
         self._reminded_at = float("-inf")
 
-    @property
-    def rounds_closed(self) -> int:
-        return self._fusion.round - 1
-
-    @property
-    def finished(self) -> bool:
-        return self.rounds_closed == self.scenario.rounds
-
-    def receive(self, topic: str, payload: bytes, now: float) -> list[Output]:
+    def receive(self, topic: str, payload: bytes, now: float) -> list[Publication]:
         name = self._topics.agent_of(topic)
-        replies: list[Output] = []
+        replies: list[Publication] = []
         try:
             match messages.from_agent(payload):
                 case Uplink() as uplink:
@@ -80,7 +67,8 @@ class FusionServer:
             self._dropped["invalid"] += 1
         return replies + self._advance(now)
 
-    def tick(self, now: float) -> list[Output]:
+    def tick(self, now: float) -> list[Publication]:
+        self.wake_at = now + _TICK_SECONDS
         if self._quiet_since is None:
             self._quiet_since = now
         outputs = self._advance(now)
@@ -148,23 +136,28 @@ class FusionServer:
                 raise messages.MalformedError
             self._due[turn].add(name)
 
-    def _advance(self, now: float) -> list[Output]:
+    def _advance(self, now: float) -> list[Publication]:
         """Close each round that awaits nobody, and call the first that does."""
-        outputs: list[Output] = []
-        while not (self._not_joined or self.finished) and len(outputs) < _BURST:
-            if not self._due.get(self._fusion.round):
-                outputs += self._close(now)
+        outputs: list[Publication] = []
+        pause_at = self._fusion.round + _BURST
+        while not (self._not_joined or self.finished):
+            if self._fusion.round == pause_at:
+                self.wake_at = now
+            elif not self._due.get(self._fusion.round):
+                outputs += self._close()
                 continue
-            if self._called != self._fusion.round:
+            elif self._called != self._fusion.round:
                 self._called, self._quiet_since = self._fusion.round, now
                 outputs.append(self._call().on(self._topics.round))
             break
         return outputs
 
-    def _close(self, now: float) -> list[Output]:
-        record = self._fusion.close(round((now + self._unix_offset) * 1e6), self._dropped)
+    def _close(self) -> list[Publication]:
+        record = self._fusion.close(self._dropped)
+        self._keep(record)
+        self.finished = record.number == self.scenario.rounds
         self._due.pop(record.number, None)
-        outputs: list[Output] = [record]
+        outputs = []
         if self._symmetric:
             downlink = Downlink(self._epoch, record.number, record.fused)
             for member in self._contributors:

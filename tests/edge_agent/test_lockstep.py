@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_agent import EdgeAgent
+from edge_agent import LockstepAgent
 from fusion_core.errors import RunError
 from tests.support import memory
 from tests.support.fleets import trio
@@ -23,12 +23,13 @@ class Conversation:
     def __init__(self):
         scenario = trio(rounds=3, agents=[SCORES])
         [source] = memory.from_arrays(scenario, [np.tile([0.5, 0.25, 0.25], (3, 1))])
-        self.agent = EdgeAgent("a", memory.TOPICS, source)
+        self.agent = LockstepAgent("a", memory.TOPICS, source)
         [hello] = self.agent.tick(0.0)
         self.life = msgpack.unpackb(hello.payload)[1]
 
     def say(self, *message):
-        return [msgpack.unpackb(p.payload) for p in self.agent.receive(msgpack.packb(message))]
+        answers = self.agent.receive(memory.TOPICS.round, msgpack.packb(message), 0.0)
+        return [msgpack.unpackb(answer.payload) for answer in answers]
 
     def welcome(self, protocol="asymmetric", hypotheses="xyz"):
         return self.say("welcome.1", EPOCH, self.life, protocol, list(hypotheses), 0.0)
@@ -94,6 +95,6 @@ def test_only_its_own_server_can_call_or_end_it():
 def test_rubbish_gets_no_answer_and_does_no_harm(rubbish):
     talk = Conversation()
     talk.welcome()
-    assert talk.agent.receive(rubbish) == []
+    assert talk.agent.receive(memory.TOPICS.round, rubbish, 0.0) == []
     assert talk.say("call.1", EPOCH, 1, packed(np.inf, 1, 1)) == []
     assert len(talk.say("call.1", EPOCH, 1, packed(1, 1, 1))) == 1
