@@ -12,16 +12,16 @@ come before it. The call then waits. A call that was already answered gets the s
 
 import numpy as np
 
+from edge_agent.feed import order_of
+from edge_agent.membership import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS
 from edge_agent.source import Source
 from fusion_core import messages
 from fusion_core.arrays import pack
-from fusion_core.errors import RunError, listing
+from fusion_core.errors import RunError
 from fusion_core.messages import Call, Downlink, End, Hello, Refusal, Uplink, Welcome
 from fusion_core.node import Node, Publication
 from fusion_core.rules import adapt, normalise, uniform
 from fusion_core.topics import Topics
-
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.15, 3.0
 
 
 class LockstepAgent(Node):
@@ -31,7 +31,7 @@ class LockstepAgent(Node):
         self._source = source
         self._life = messages.random_id()
         self._turn = source.turn_after(0)
-        self.wake_at, self._retry_after = -np.inf, _FIRST_RETRY_SECONDS
+        self.wake_at, self._retry_after = -np.inf, FIRST_RETRY_SECONDS
         self._welcome: Welcome | None = None
         self._order = np.arange(len(source.hypotheses))
         self._call: Call | None = None
@@ -42,7 +42,7 @@ class LockstepAgent(Node):
         if now < self.wake_at:
             return []
         self.wake_at = now + self._retry_after
-        self._retry_after = min(2 * self._retry_after, _LONGEST_RETRY_SECONDS)
+        self._retry_after = min(2 * self._retry_after, LONGEST_RETRY_SECONDS)
         return [Hello(self._life, self._turn).on(self._up)]
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Publication]:
@@ -71,13 +71,7 @@ class LockstepAgent(Node):
         return self._answer()
 
     def _join(self, welcome: Welcome) -> None:
-        own = self._source.hypotheses
-        if sorted(own) != sorted(welcome.hypotheses):
-            raise RunError(
-                f"the fleet's hypotheses are {listing(welcome.hypotheses)}, "
-                f"but this agent's model is for {listing(own)}"
-            )
-        self._order = np.array([own.index(name) for name in welcome.hypotheses])
+        self._order = order_of(self._source.hypotheses, welcome.hypotheses)
         self._welcome, self.wake_at = welcome, np.inf
 
     def _hear(self, number: int, fused: bytes | None) -> None:

@@ -36,8 +36,13 @@ class Source:
         evidence: Floats = self._block(block)[0][offset]
         return evidence
 
+    def speaks(self, number: int) -> bool:
+        """Whether the agent has an observation in this round, and chooses to speak."""
+        block, offset = divmod(number - 1, BLOCK)
+        return bool(self._block(block)[1][offset])
+
     def turn_after(self, number: int) -> int | None:
-        """The next round in which the agent has an observation and chooses to speak."""
+        """The next round in which the agent speaks."""
         while number < self._rounds and self._participation > 0:
             block, offset = divmod(number, BLOCK)
             found = self._block(block)[1].find(1, offset)

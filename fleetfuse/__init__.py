@@ -12,15 +12,23 @@ if TYPE_CHECKING:
     from fleetfuse.api.drawing import report as report
     from fleetfuse.api.drawing import reproduce as reproduce
     from fleetfuse.api.fitting import fit as fit
+    from fleetfuse.api.joining import Agent as Agent
+    from fleetfuse.api.joining import serve_agent as serve_agent
     from fleetfuse.api.logs import analyze as analyze
     from fleetfuse.api.logs import export as export
     from fleetfuse.api.logs import history as history
+    from fleetfuse.api.operating import intervene as intervene
+    from fleetfuse.api.operating import status as status
+    from fleetfuse.api.operating import watch as watch
     from fleetfuse.api.predicting import theory as theory
     from fleetfuse.api.predicting import theory_by_round as theory_by_round
     from fleetfuse.api.running import run as run
+    from fleetfuse.api.serving import serve as serve
     from fleetfuse.api.simulating import simulate as simulate
     from fleetfuse.api.simulating import sweep as sweep
     from fleetfuse.scenarios import write_scenario as write_scenario
+    from fusion_core.control import Status as Status
+    from fusion_core.decision import Decision as Decision
     from fusion_core.errors import FleetfuseError as FleetfuseError
     from fusion_core.errors import InputError as InputError
     from fusion_core.errors import RunError as RunError
@@ -38,6 +46,14 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "run": "fleetfuse.api.running",
+    "Agent": "fleetfuse.api.joining",
+    "serve_agent": "fleetfuse.api.joining",
+    "serve": "fleetfuse.api.serving",
+    "status": "fleetfuse.api.operating",
+    "watch": "fleetfuse.api.operating",
+    "intervene": "fleetfuse.api.operating",
+    "Decision": "fusion_core.decision",
+    "Status": "fusion_core.control",
     "analyze": "fleetfuse.api.logs",
     "history": "fleetfuse.api.logs",
     "export": "fleetfuse.api.logs",

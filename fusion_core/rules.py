@@ -92,7 +92,7 @@ def normalise(beliefs: Floats) -> Floats:
 
 def adapt(prior: Floats, evidence: Floats, forgetting: float) -> Floats:
     """An agent's step, ψ ∝ L · prior^β (eqs. 1 and 5), on arrays (..., hypotheses)."""
-    return _faded(prior, forgetting) + evidence
+    return fade(prior, forgetting) + evidence
 
 
 def pool(
@@ -107,7 +107,7 @@ def pool(
     shares = heard * weights
     absent = 1 - shares.sum(axis=-1, keepdims=True)
     pooled: Floats = np.einsum("...k,...kh->...h", shares, beliefs)
-    pooled += absent * _faded(previous, forgetting)
+    pooled += absent * fade(previous, forgetting)
     return pooled
 
 
@@ -120,5 +120,6 @@ def decide(beliefs: Floats) -> Ints:
     return np.where(leads.sum(axis=0, dtype=np.int16) == 1, index, np.int64(UNKNOWN)).T
 
 
-def _faded(belief: Floats, forgetting: float) -> Floats:
-    return (1 - forgetting) * belief if forgetting else belief
+def fade(belief: Floats, forgetting: float, rounds: int = 1) -> Floats:
+    """What is left of a belief, or of evidence, so many rounds later."""
+    return (1 - forgetting) ** rounds * belief if forgetting else belief

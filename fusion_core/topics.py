@@ -32,41 +32,45 @@ class Topics:
             )
 
     @property
+    def root(self) -> str:
+        return f"{self.prefix}/{self.fleet}"
+
+    @property
     def round(self) -> str:
         """From the server to every agent."""
-        return self._under("round")
+        return f"{self.root}/round"
 
     def up(self, agent: str) -> str:
         """From one agent to the server."""
-        return self._under(f"up/{agent}")
+        return f"{self.root}/up/{agent}"
 
     def down(self, agent: str) -> str:
         """From the server to one agent."""
-        return self._under(f"down/{agent}")
+        return f"{self.root}/down/{agent}"
 
     @property
     def decision(self) -> str:
         """From the server to other systems."""
-        return self._under("decision")
+        return f"{self.root}/decision"
 
     @property
     def monitor(self) -> str:
         """The server's status, for operators and for any second server."""
-        return self._under("monitor")
+        return f"{self.root}/monitor"
 
     @property
     def request(self) -> str:
         """From operators to the server."""
-        return self._under("control/request")
+        return f"{self.root}/control/request"
 
     @property
     def reply(self) -> str:
         """From the server to operators."""
-        return self._under("control/reply")
+        return f"{self.root}/control/reply"
 
     def link(self, sender: str, receiver: str) -> str:
         """From one party to its neighbour."""
-        return self._under(f"link/{sender}/{receiver}")
+        return f"{self.root}/link/{sender}/{receiver}"
 
     @staticmethod
     def agent_of(topic: str) -> str:
@@ -95,6 +99,3 @@ class Topics:
             reads=tuple(self.link(other, name) for other in others),
             writes=tuple(self.link(name, other) for other in others),
         )
-
-    def _under(self, levels: str) -> str:
-        return f"{self.prefix}/{self.fleet}/{levels}"

@@ -9,50 +9,62 @@ from collections.abc import Callable
 import numpy as np
 
 from fusion_core.arrays import Floats, Ints
-from fusion_core.rules import PinMask, Policy, normalise, pool, uniform
-from fusion_core.runlog import Round
-from fusion_core.scenario import Scenario
+from fusion_core.rules import UNKNOWN, Pin, PinMask, Policy, normalise, pool
+from fusion_core.runlog import Round, Standing
+from fusion_core.scenario import Phase, Scenario
 
 
 class Fusion:
-    """`labels` holds the truth of each round of a recording, and replaces the scenario's."""
+    """It goes on from `start`. `labels` holds each round's truth, and replaces the scenario's."""
 
     def __init__(
         self,
         scenario: Scenario,
         labels: Ints | None = None,
         *,
+        start: Standing | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
+        start = start or Standing.opening(scenario)
         self.scenario = scenario
-        self._clock, self._time = clock, 0
         self._labels = labels
+        self._clock, self._time = clock, start.time
         agents, hypotheses = self._shape = len(scenario.agents), len(scenario.hypotheses)
-        self.round = 1
-        self.fused = uniform(hypotheses)
+        self.round = start.round + 1
+        """The one that is open."""
+        self.fused = start.fused
+        self.aside = np.zeros(agents, bool)
+        """Who is being left out, although it speaks."""
         self._beliefs = np.zeros((agents, hypotheses))
         self._anchors = np.zeros(agents, np.int64)
         self._spoke = np.zeros(agents, bool)
-        self._phases = iter(scenario.phases())
-        self._enter_phase()
+        self._phases = iter([Phase(range(1), UNKNOWN, ()), *scenario.phases()])
+        self._phase = next(phase for phase in self._phases if start.round in phase.rounds)
+        self.pins = {pin.agent: pin for pin in start.policy.pins}
+        self._adopt_pins()
 
     def add(self, agent: int, anchor: int, belief: Floats) -> None:
         self._spoke[agent] = True
         self._anchors[agent] = anchor
         self._beliefs[agent] = belief
 
+    def set_pin(self, agent: int, pin: Pin | None) -> None:
+        """From the open round on, and until the scenario has a new pin for this agent."""
+        self._follow_scenario()
+        self.pins.pop(agent, None)
+        if pin is not None:
+            self.pins[agent] = pin
+        self._adopt_pins()
+
     def close(self, dropped: dict[str, int]) -> Round:
         """Fuse what was added, and move on to the next round."""
-        if self.round not in self._phase.rounds:
-            self._enter_phase()
+        self._follow_scenario()
         beliefs, heard = self._mask.apply(self._beliefs, self._spoke)
         scenario = self.scenario
         self.fused = normalise(
             pool(self.fused, beliefs, heard, scenario.weights, scenario.forgetting)
         )
-        self._time = max(
-            self._time + 1, round(self._clock() * 1e6)
-        )  # even if the clock is set back
+        self._time = max(self._time + 1, round(self._clock() * 1e6))  # the clock may be set back
         record = Round.of(
             self.round,
             self._time,
@@ -68,7 +80,15 @@ class Fusion:
         self.round += 1
         return record
 
-    def _enter_phase(self) -> None:
-        self._phase = next(self._phases)
-        self._policy = Policy(self._phase.pins)
-        self._mask = PinMask.of(self._phase.pins, *self._shape)
+    def _follow_scenario(self) -> None:
+        """Apply only what the scenario changes in the open round, so an operator's pins stay."""
+        if self.round not in self._phase.rounds:
+            before, self._phase = set(self._phase.pins), next(self._phases)
+            ended, begun = before - set(self._phase.pins), set(self._phase.pins) - before
+            self.pins = {agent: pin for agent, pin in self.pins.items() if pin not in ended}
+            self.pins |= {pin.agent: pin for pin in begun}
+            self._adopt_pins()
+
+    def _adopt_pins(self) -> None:
+        self._policy = Policy(tuple(pin for _, pin in sorted(self.pins.items())))
+        self._mask = PinMask.of(self._policy.pins, *self._shape)

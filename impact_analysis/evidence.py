@@ -9,17 +9,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats, Ints
-from fusion_core.runlog import Block
+from fusion_core.runlog import Block, Standing
 from fusion_core.scenario import Scenario
 
 
-def with_evidence(blocks: Iterable[Block], scenario: Scenario) -> Iterator[tuple[Block, Floats]]:
+def with_evidence(
+    blocks: Iterable[Block], scenario: Scenario, start: Standing
+) -> Iterator[tuple[Block, Floats]]:
     """Each block with its evidence (rounds, agents, hypotheses).
 
     Evidence is a log-likelihood relative to the first hypothesis, and 0 where an agent was silent.
     """
-    agents = len(scenario.agents)
-    last_heard = np.zeros((agents, len(scenario.hypotheses)))  # all zeros is uniform
+    last_heard = start.priors.copy()
     for block in blocks:
         rounds = len(block.numbers)
         row, agent = block.spoke.nonzero()

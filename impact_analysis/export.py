@@ -33,7 +33,7 @@ def write_uplinks(log: RunLog, file: TextIO) -> None:
     titles = [*_titles("log_belief", scenario), *_titles("evidence", scenario)]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(["round", "time", "agent", "anchor", *titles, "pinned"])
-    for block, evidence in with_evidence(log.blocks(), scenario):
+    for block, evidence in with_evidence(log.blocks(), scenario, log.start):
         mask = block.mask()
         row, agent = block.spoke.nonzero()
         columns = [

@@ -43,6 +43,7 @@ def counted(count: int, noun: str) -> str:
 def headline(analysis: Analysis) -> str:
     """What kind of run this is."""
     rounds = counted(analysis.rounds, f"{analysis.origin} round")
+    rounds += f" of {analysis.period:g} s" if analysis.period else ""
     start = f" from round {analysis.first_round:,}" if analysis.first_round > 1 else ""
     pinned = listing(analysis.pinned, most=3) or "nobody"
     return (

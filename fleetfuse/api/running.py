@@ -6,6 +6,7 @@ from pathlib import Path
 from fleetfuse import folders, scenarios
 from fleetfuse.api import FilePath, Progress
 from fleetfuse.api.logs import analyze
+from fleetfuse.api.places import check_period
 from fleetfuse.testbed import launcher
 from fleetfuse.testbed.recording import read_recording
 from fusion_core.address import Address
@@ -31,6 +32,7 @@ def run(
     label: str | None = None,
     broker: str | None = None,
     processes: int | None = None,
+    period: float | None = None,
     report: bool = True,
     on_progress: Progress | None = None,
 ) -> Analysis:
@@ -38,11 +40,14 @@ def run(
 
     The agents draw their observations from their models, or with `data` read them from the `rows`
     of a CSV (such as "501:"), whose column `label` may hold the truth. `broker` is the URL of an
-    existing broker to use in place of the embedded one. All input is checked before any process
-    starts. Unless `report` is false, the folder also gets report.html.
+    existing broker to use in place of the embedded one. With a `period`, rounds close after so
+    many seconds, and not when all have answered. All input is checked before any process starts.
+    Unless `report` is false, the folder also gets report.html.
     """
     if data is None and (rows is not None or label is not None):
         raise InputError("--rows and --label choose from a recording, so they need --data")
+    if period is not None:
+        check_period(period)
     loaded = scenarios.load(scenario, protocol=protocol, rounds=rounds, seed=seed, label=label)
     with located(scenarios.title(scenario)):
         loaded.check_runnable(emulated=data is None)
@@ -61,11 +66,11 @@ def run(
         loaded = recording.scenario
     packs = launcher.pack_agents(loaded.agents, processes)
 
-    for notice in loaded.unused(emulated=data is None):
+    for notice in loaded.unused(emulated=data is None, real_time=period is not None):
         logger.warning(notice)
 
     with folders.created(path):
-        launcher.launch(loaded, recording, packs, path, address, on_progress)
+        launcher.launch(loaded, recording, packs, path, address, period, on_progress)
     if not report:
         return analyze(path)
     from fleetfuse.api import drawing  # matplotlib is slow to load

@@ -11,6 +11,7 @@ import click
 
 from fleetfuse.cli.analyzing import analyze, export, import_run, replay, report
 from fleetfuse.cli.running import fit, run, scenario
+from fleetfuse.cli.serving import agent, intervene, server, watch
 from fleetfuse.cli.studying import reproduce, simulate, sweep, theory
 from fusion_core.errors import FleetfuseError, InputError
 
@@ -37,6 +38,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *[run, scenario, fit],
+        *[server, agent, watch, intervene],
         *[analyze, report, replay, export, import_run],
         *[theory, simulate, sweep, reproduce],
     ],

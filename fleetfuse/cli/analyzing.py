@@ -57,16 +57,10 @@ def report(run: str, out: str, **flags: Any) -> None:
     click.echo(f"Wrote {out}.", err=True)
 
 
-def _belief(text: str) -> str | list[float]:
-    return text if text.isalpha() else options.numbers(text)
-
-
 @click.command()
 @click.argument("run")
 @options.new_run
-@options.pairs(
-    "--pin", "pin", "NAME[=P1,P2,...]", "Pin to a belief, or to uniform.", _belief, bare="uniform"
-)
+@options.pin
 @options.pairs("--log-pin", "log_pin", "NAME=L1,L2,...", "Pin to a log-belief.", options.numbers)
 @options.idle
 @click.option("--release", multiple=True, metavar="NAME", help="Take a pin away.")

@@ -154,6 +154,15 @@ def numbers(text: str) -> list[float]:
     return [float(word) for word in words(text)]
 
 
+def _belief(text: str) -> str | list[float]:
+    return text if text.isalpha() else numbers(text)
+
+
+pin = pairs(
+    "--pin", "pin", "NAME[=P1,P2,...]", "Pin to a belief, or to uniform.", _belief, bare="uniform"
+)
+
+
 def print_json(result: object) -> None:
     """Strict JSON: a number that is infinite or unknown becomes null."""
     import msgspec

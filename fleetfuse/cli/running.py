@@ -21,6 +21,7 @@ from fleetfuse.cli import options
 @click.option("--label", metavar="COLUMN", help="The recording's column that holds the truth.")
 @click.option("--broker", metavar="URL", help="Use mqtt://host:port, not the embedded broker.")
 @click.option("--processes", type=click.IntRange(1), help="Pack the agents into so many processes.")
+@click.option("--period", type=float, metavar="SECONDS", help="Real-time rounds, not lockstep.")
 @click.option("--report/--no-report", default=True, help="Write report.html beside the log.")
 @options.as_json
 def run(scenario: str, as_json: bool, **flags: Any) -> None:

@@ -7,6 +7,7 @@ import edge_agent
 from fleetfuse.testbed.jobs import FleetJob, JobFile
 from fusion_core.arrays import Floats
 from fusion_core.link import Link
+from fusion_core.node import Node
 
 
 async def work(file: JobFile) -> None:
@@ -16,13 +17,19 @@ async def work(file: JobFile) -> None:
 
     job = file.job(FleetJob)
     scenario = job.scenario
-    agents, start = [], 0
+    agents: list[Node] = []
+    start = 0
     for agent in scenario.agents:
-        if job.origin == "emulated":
-            source = edge_agent.emulated(scenario, agent)
+        make = partial(edge_agent.emulated, agent=agent)
+        if job.origin != "emulated":
+            rows = partial(read_rows, start, len(agent.columns))
+            make = partial(edge_agent.recorded, agent=agent, observe=rows)
+            start += len(agent.columns) * scenario.rounds
+        if job.period is None:
+            agents.append(edge_agent.LockstepAgent(agent.name, job.topics, make(scenario)))
         else:
-            width = len(agent.columns)
-            source = edge_agent.recorded(scenario, agent, partial(read_rows, start, width))
-            start += width * scenario.rounds
-        agents.append(edge_agent.LockstepAgent(agent.name, job.topics, source))
+            node = edge_agent.RealTimeAgent(
+                agent.name, job.topics, edge_agent.Scripted(scenario, make)
+            )
+            agents.append(edge_agent.as_linked(node, agent.link, scenario.seed, agent.name))
     await asyncio.gather(*(Link(agent, job.address).run_once() for agent in agents))

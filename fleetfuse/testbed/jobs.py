@@ -36,6 +36,7 @@ class FleetJob(msgspec.Struct, frozen=True):
     topics: Topics
     scenario: Scenario
     origin: Origin
+    period: float | None
 
 
 class ServerJob(FleetJob, frozen=True):

@@ -43,6 +43,7 @@ def launch(
     packs: list[tuple[Agent, ...]],
     folder: Path,
     address: Address | None,
+    period: float | None,
     on_progress: Progress | None,
 ) -> None:
     # Topics of the run's own keep it apart from any other on the broker, even of the same fleet.
@@ -53,7 +54,9 @@ def launch(
     )
     with Children() as children:
         address = address or _start_broker(children)
-        job = ServerJob(address, topics, scenario, origin, os.fsencode(folder), bool(labels))
+        job = ServerJob(
+            address, topics, scenario, origin, period, os.fsencode(folder), bool(labels)
+        )
         server = children.start("server", "the fusion server", job, labels)
         for pack in packs:
             title = f"agent {quote(pack[0].name)}"
@@ -61,7 +64,7 @@ def launch(
                 title = f"the process of {title} and {len(pack) - 1} more"
             own = replace(scenario, agents=pack, interventions=())
             rows = [recording.observations[agent.name] for agent in pack] if recording else []
-            children.start("agents", title, FleetJob(address, topics, own, origin), rows)
+            children.start("agents", title, FleetJob(address, topics, own, origin, period), rows)
         logging_began = False
         try:
             for rounds in children.reports(server):

@@ -5,6 +5,6 @@ MQTT 3.1.1 broker serves.
 """
 
 from fusion_core.link.driver import Link
-from fusion_core.link.loop import run_loop, run_service
+from fusion_core.link.loop import beside, run_loop, run_service
 
-__all__ = ["Link", "run_loop", "run_service"]
+__all__ = ["Link", "beside", "run_loop", "run_service"]

@@ -5,6 +5,7 @@ import logging
 import math
 import random
 import time
+from contextlib import suppress
 
 from paho.mqtt.client import MQTTMessage
 
@@ -61,7 +62,8 @@ class Link:
 
     def wake(self) -> None:
         """Give the node a tick soon, because something outside it has changed. Thread-safe."""
-        self._loop.call_soon_threadsafe(self._on_wake)
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._on_wake)
 
     async def _session(self, patience: int) -> None:
         connection = Connection(self._address, self._on_messages)

@@ -16,6 +16,18 @@ def run_loop(work: Coroutine[Any, Any, Result]) -> Result:
         return runner.run(work)
 
 
+async def beside(work: Coroutine[Any, Any, None], *chores: Coroutine[Any, Any, None]) -> None:
+    """Do the work, and the endless chores meanwhile. An error in any of them ends them all."""
+    tasks = [asyncio.create_task(each) for each in (work, *chores)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
 def run_service(work: Coroutine[Any, Any, None]) -> None:
     """Run until the work is done, or until SIGTERM or Ctrl-C cancels it, which is no error."""
 

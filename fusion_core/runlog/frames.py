@@ -11,7 +11,6 @@ from typing import BinaryIO
 
 _MARK = b"\xc1FF1"  # msgpack starts no value with 0xc1
 _HEAD = struct.Struct("<4sII")
-_MAX_PAYLOAD = 2**28
 
 
 class BrokenFrameError(Exception):
@@ -26,33 +25,33 @@ def frame(payload: bytes) -> bytes:
     return _HEAD.pack(_MARK, len(payload), zlib.crc32(payload)) + payload
 
 
-def read_frames(file: BinaryIO) -> Iterator[bytes]:
-    """Each payload in turn."""
+def read_frames(file: BinaryIO, size: int) -> Iterator[bytes]:
+    """Each payload in the first `size` bytes. A server may be adding more meanwhile."""
     offset = 0
-    while (payload := _read_frame(file)) is not None:
+    while (payload := _read_frame(file, size - offset)) is not None:
         offset += _HEAD.size + len(payload)
         yield payload
-    if file.tell() > offset:
-        raise BrokenFrameError(offset, torn=not _frame_follows(file, offset))
+    if offset < size:
+        raise BrokenFrameError(offset, torn=not _frame_follows(file, offset, size))
 
 
-def _read_frame(file: BinaryIO) -> bytes | None:
+def _read_frame(file: BinaryIO, room: int) -> bytes | None:
     head = file.read(_HEAD.size)
     if len(head) < _HEAD.size:
         return None
     mark, length, checksum = _HEAD.unpack(head)
-    if mark != _MARK or not 0 < length <= _MAX_PAYLOAD:
+    if mark != _MARK or not 0 < length <= room - _HEAD.size:
         return None
     payload = file.read(length)
     return payload if len(payload) == length and zlib.crc32(payload) == checksum else None
 
 
-def _frame_follows(file: BinaryIO, offset: int) -> bool:
+def _frame_follows(file: BinaryIO, offset: int, size: int) -> bool:
     file.seek(offset)
-    rest = file.read()
+    rest = file.read(size - offset)
     position = 0
     while (position := rest.find(_MARK, position + 1)) > 0:
         file.seek(offset + position)
-        if _read_frame(file) is not None:
+        if _read_frame(file, len(rest) - position) is not None:
             return True
     return False

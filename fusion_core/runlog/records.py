@@ -10,13 +10,10 @@ import msgspec
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats, Ints, pack
-from fusion_core.files import LOG_SUFFIX
 from fusion_core.rules import Policy
 from fusion_core.scenario import Scenario
 
 FORMAT = 1
-SEGMENT_NAME = "segment-{:06d}" + LOG_SUFFIX
-SEGMENT_PATTERN = "segment-*" + LOG_SUFFIX
 
 AGENT = np.dtype("<u2")
 ANCHOR = np.dtype("<u4")
@@ -32,6 +29,8 @@ class Provenance(msgspec.Struct, frozen=True):
     counterfactual: bool = False
     notes: tuple[str, ...] = ()
     """What a reader of the results must know, in sentences."""
+    period: float | None = None
+    """The seconds that a real-time round lasts."""
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -39,6 +38,12 @@ class Checkpoint(msgspec.Struct, frozen=True):
 
     round: int
     fused: bytes
+    time: int = 0
+    policy: Policy = Policy()
+    anchors: bytes = b""
+    """Under the symmetric protocol, the last round in which each agent spoke."""
+    priors: bytes = b""
+    """The fused belief of each of those rounds."""
 
 
 class Header(msgspec.Struct, frozen=True):
@@ -46,6 +51,27 @@ class Header(msgspec.Struct, frozen=True):
     scenario: Scenario
     provenance: Provenance
     checkpoint: Checkpoint
+
+
+class Received(msgspec.Struct, frozen=True, array_like=True):
+    """An uplink as it arrived, before its repair."""
+
+    agent: int
+    anchor: int
+    belief: bytes
+
+
+class Late(msgspec.Struct, frozen=True, array_like=True):
+    """An uplink that missed its deadline, and how long after its call it came."""
+
+    agent: int
+    seconds: float
+
+
+class Event(msgspec.Struct, frozen=True, array_like=True):
+    kind: str
+    """start (of a server), join (of an agent's new life), conflict, pin or release."""
+    agent: int | None = None
 
 
 class Round(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -57,7 +83,7 @@ class Round(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
     speakers: bytes
     anchors: bytes
     beliefs: bytes
-    """As the agents sent them, before any pin."""
+    """After any repair, and before any pin."""
     fused: bytes
     truth: int
     policy: Policy | None
@@ -66,6 +92,9 @@ class Round(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
     """The messages left out since the round before, counted by kind."""
     original: int | None = None
     """In a counterfactual run, the decision of the run that it replays."""
+    received: tuple[Received, ...] = ()
+    late: tuple[Late, ...] = ()
+    events: tuple[Event, ...] = ()
 
     @classmethod
     def of(

@@ -1,7 +1,7 @@
-"""Appending rounds to a new run log."""
+"""Appending rounds to a run log."""
 
 import os
-import time
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedWriter
@@ -10,21 +10,23 @@ from typing import Self
 
 import msgspec
 
-from fusion_core.arrays import pack
 from fusion_core.errors import RunError
-from fusion_core.rules import Policy, uniform
+from fusion_core.rules import Policy
 from fusion_core.runlog.frames import frame
-from fusion_core.runlog.records import FORMAT, SEGMENT_NAME, Checkpoint, Header, Provenance, Round
+from fusion_core.runlog.records import FORMAT, Header, Provenance, Round
+from fusion_core.runlog.segments import segment_path
+from fusion_core.runlog.standing import Standing
 from fusion_core.scenario import Scenario
 
-_SYNC_SECONDS = 0.5
+_SEGMENT_ROUNDS = 50_000  # a restart reads the last segment, so this bounds its time
 
 
 class LogWriter:
-    """Writes into an existing, empty folder.
+    """Writes new segments into an existing folder, and never touches one that is there.
 
-    A round has reached the operating system when `append` returns, so it survives the death of
-    this process. It survives a power cut after the next `sync`.
+    They are numbered from `first_segment`, and go on from `start`. Nothing is written before the
+    first round. A round has reached the operating system when `append` returns, so it survives the
+    death of this process. It survives a power cut after the next `sync`.
     """
 
     def __init__(
@@ -32,18 +34,21 @@ class LogWriter:
         folder: Path,
         scenario: Scenario,
         provenance: Provenance,
+        start: Standing | None = None,
         *,
+        first_segment: int = 1,
         segment_bytes: int = 2**26,
     ) -> None:
         self._folder = folder
         self._scenario = scenario
         self._provenance = provenance
+        self._standing = (start or Standing.opening(scenario)).under(scenario)
+        self._next_segment = first_segment
         self._segment_bytes = segment_bytes
-        self._segments = self._written = 0
-        self._policy: Policy | None = None
-        self._fused = pack(uniform(len(scenario.hypotheses)))
-        self._synced = time.monotonic()
         self._file: BufferedWriter | None = None
+        self._syncing = threading.Lock()
+        self._policy: Policy | None = None
+        self._bytes_left = self._rounds_left = 0
 
     def __enter__(self) -> Self:
         return self
@@ -54,39 +59,39 @@ class LogWriter:
 
     def append(self, record: Round) -> None:
         with self._reporting_failure():
-            if self._file is None or self._written >= self._segment_bytes:
+            if self._bytes_left <= 0 or self._rounds_left <= 0:
                 self._close_segment()
-                self._open_segment(Checkpoint(record.number - 1, self._fused))
-            if record.policy == self._policy:
-                self._written += self._write(msgspec.structs.replace(record, policy=None))
-            else:
-                self._written += self._write(record)
-            self._policy, self._fused = record.policy, record.fused
+                self._open_segment()
+            same = record.policy == self._policy
+            self._write(msgspec.structs.replace(record, policy=None) if same else record)
+        self._policy = record.policy
+        self._rounds_left -= 1
+        self._standing.advance(record)
 
     def sync(self) -> None:
-        """Flush to the disk, unless that was done a moment ago. Call it several times a second."""
-        if self._file and time.monotonic() - self._synced >= _SYNC_SECONDS:
-            self._synced = time.monotonic()
-            with self._reporting_failure():
+        """Wait for the disk. Another thread may call it, so that a slow card delays no round."""
+        with self._reporting_failure(), self._syncing:
+            if self._file is not None:
                 os.fsync(self._file.fileno())
 
-    def _open_segment(self, checkpoint: Checkpoint) -> None:
-        self._segments += 1
-        self._file = (self._folder / SEGMENT_NAME.format(self._segments)).open("xb")
-        self._write(Header(FORMAT, self._scenario, self._provenance, checkpoint))
-        self._written = 0
+    def _open_segment(self) -> None:
+        self._file = segment_path(self._folder, self._next_segment).open("xb")
+        self._write(Header(FORMAT, self._scenario, self._provenance, self._standing.checkpoint()))
+        self._next_segment += 1
+        self._bytes_left, self._rounds_left = self._segment_bytes, _SEGMENT_ROUNDS
         self._policy = None
 
     def _close_segment(self) -> None:
-        if self._file and not self._file.closed:
-            with self._file:
-                os.fsync(self._file.fileno())
+        with self._syncing:
+            file, self._file = self._file, None
+            if file is not None:
+                with file:
+                    os.fsync(file.fileno())
 
-    def _write(self, record: Header | Round) -> int:
+    def _write(self, record: Header | Round) -> None:
         assert self._file is not None
-        written = self._file.write(frame(msgspec.msgpack.encode(record)))
+        self._bytes_left -= self._file.write(frame(msgspec.msgpack.encode(record)))
         self._file.flush()
-        return written
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:

@@ -1,5 +1,5 @@
 """A scenario: the hypotheses, the agents, the protocol and the interventions of one fleet."""
 
-from fusion_core.scenario.resolved import Agent, Change, Intervention, Phase, Scenario
+from fusion_core.scenario.resolved import Agent, Change, Impairment, Intervention, Phase, Scenario
 
-__all__ = ["Agent", "Change", "Intervention", "Phase", "Scenario"]
+__all__ = ["Agent", "Change", "Impairment", "Intervention", "Phase", "Scenario"]

@@ -23,7 +23,7 @@ from fusion_core.models import (
 from fusion_core.rules import Pin, normalise, uniform
 from fusion_core.scenario import schema
 from fusion_core.scenario.names import Names, check_distinct, check_name, check_topic_name, fold
-from fusion_core.scenario.resolved import Agent, Change, Intervention, Scenario
+from fusion_core.scenario.resolved import Agent, Change, Impairment, Intervention, Outage, Scenario
 from fusion_core.scenario.schema import AgentKeys, InterventionKeys, Table, read_keys
 
 DEFAULT_FORGETTING = 0.2
@@ -115,28 +115,30 @@ def _agents(
         with located(f"agent {number}" if name is None else f"agent {quote(name)}"):
             entries.append(_agent_entry(table, hypotheses))
 
-    size = sum(keys.count or 1 for keys, _ in entries)
+    size = sum(keys.count or 1 for keys, *_ in entries)
     most = min(schema.MAX_AGENTS, schema.MAX_BELIEF_ENTRIES // hypotheses)
     if not 1 <= size <= most:
         raise InputError(f"there must be 1 to {most:,} agents, not {size:,}")
-    total = sum(keys.weight * (keys.count or 1) for keys, _ in entries)
+    total = sum(keys.weight * (keys.count or 1) for keys, *_ in entries)
     if total == 0:
         raise InputError("every agent's weight is 0; at least one must be above 0")
 
     agents: list[Agent] = []
     groups = {}
-    for keys, model in entries:
+    for keys, model, link in entries:
         names = [str(keys.name)]
         if keys.count:
             groups[names[0]] = range(len(agents), len(agents) + keys.count)
             names = [f"{keys.name}-{member}" for member in range(1, keys.count + 1)]
-        agents += [_agent(name, keys, model, total) for name in names]
-    group_names = [str(keys.name) for keys, _ in entries if keys.count]
+        agents += [_agent(name, keys, model, link, total) for name in names]
+    group_names = [str(keys.name) for keys, *_ in entries if keys.count]
     check_distinct("agents", [*group_names, *(agent.name for agent in agents)])
     return tuple(agents), groups, total
 
 
-def _agent_entry(table: Table, hypotheses: int) -> tuple[AgentKeys, Model | None]:
+def _agent_entry(
+    table: Table, hypotheses: int
+) -> tuple[AgentKeys, Model | None, Impairment | None]:
     keys = read_keys(table, AgentKeys)
     check_topic_name(str(keys.name))
     if isinstance(keys.columns, str):
@@ -152,10 +154,25 @@ def _agent_entry(table: Table, hypotheses: int) -> tuple[AgentKeys, Model | None
             check_length(f"row {state + 1} of informativeness", row, hypotheses)
             if row[state] != 0:
                 raise InputError("informativeness must be 0 on its diagonal")
-    return keys, model
+    with located("link"):
+        return keys, model, None if keys.link is None else _link(keys.link)
 
 
-def _agent(name: str, keys: AgentKeys, model: Model | None, total_weight: float) -> Agent:
+def _link(table: Table) -> Impairment:
+    keys = read_keys(table, schema.LinkKeys)
+    delay = keys.delay if isinstance(keys.delay, list) else [keys.delay] * 2
+    if len(delay) != 2 or delay[0] > delay[1]:
+        raise InputError("delay must be a number of seconds, or [least, most]")
+    outages = [read_keys(entry, schema.OutageKeys) for entry in keys.outages]
+    if any(outage.every and outage.every <= outage.seconds for outage in outages):
+        raise InputError("an outage would never end; every must be above seconds")
+    spells = tuple(Outage(outage.start, outage.seconds, outage.every) for outage in outages)
+    return Impairment(keys.loss, (delay[0], delay[1]), spells)
+
+
+def _agent(
+    name: str, keys: AgentKeys, model: Model | None, link: Impairment | None, total_weight: float
+) -> Agent:
     stated = keys.informativeness
     return Agent(
         name=name,
@@ -165,6 +182,7 @@ def _agent(name: str, keys: AgentKeys, model: Model | None, total_weight: float)
         columns=tuple(map(str, keys.columns)),
         informativeness=None if stated is None else tuple(map(tuple, stated)),
         availability=keys.availability,
+        link=link,
     )
 
 

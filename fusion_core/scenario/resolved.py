@@ -14,6 +14,27 @@ from fusion_core.models import Generative, Model
 from fusion_core.rules import UNKNOWN, Pin, Protocol
 
 
+class Outage(msgspec.Struct, frozen=True):
+    """In seconds since the agent started."""
+
+    start: float
+    seconds: float
+    every: float | None = None
+
+    def covers(self, time: float) -> bool:
+        since = time - self.start
+        return since >= 0 and (since % self.every if self.every else since) < self.seconds
+
+
+class Impairment(msgspec.Struct, frozen=True):
+    """What an emulated link does to each message, in each direction."""
+
+    loss: float
+    delay: tuple[float, float]
+    """The least and the most seconds."""
+    outages: tuple[Outage, ...]
+
+
 class Agent(msgspec.Struct, frozen=True):
     name: str
     weight: float
@@ -26,6 +47,7 @@ class Agent(msgspec.Struct, frozen=True):
     """The mean evidence in recorded data for each true state (row) against each hypothesis."""
     availability: float = 1.0
     """The share of recorded rows that hold an observation."""
+    link: Impairment | None = None
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -93,7 +115,7 @@ class Scenario(msgspec.Struct, frozen=True, dict=True):
         if emulated and not self.truth:
             raise InputError("there is no truth to emulate; set truth, or use `run` with --data")
 
-    def unused(self, *, emulated: bool) -> list[str]:
+    def unused(self, *, emulated: bool, real_time: bool = False) -> list[str]:
         """What the scenario says that a run will pass over, for the user to hear of."""
         notices = []
         if emulated and any(a.informativeness or a.availability < 1 for a in self.agents):
@@ -101,6 +123,8 @@ class Scenario(msgspec.Struct, frozen=True, dict=True):
                 "informativeness and availability describe recordings; an emulation and its "
                 "theory follow the models alone"
             )
+        if not real_time and any(agent.link for agent in self.agents):
+            notices.append("an agent's link is emulated only in real-time rounds; see --period")
         if any(intervention.first_round > self.rounds for intervention in self.interventions):
             notices.append(f"an intervention starts after the last round, {self.rounds:,}")
         return notices

@@ -21,6 +21,7 @@ Name = str | int
 Table = dict[str, Any]
 Round = Annotated[int, Meta(ge=1, le=MAX_ROUNDS)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+Delay = Annotated[float, Meta(ge=0, le=60)]
 
 
 class ScenarioKeys(msgspec.Struct):
@@ -53,6 +54,19 @@ class AgentKeys(msgspec.Struct):
     columns: str | list[Name] = []
     informativeness: list[list[Annotated[float, Meta(ge=-1e12, le=1e12)]]] | None = None
     availability: Share = 1.0
+    link: Table | None = None
+
+
+class LinkKeys(msgspec.Struct):
+    loss: Share = 0.0
+    delay: Delay | list[Delay] = 0.0
+    outages: list[Table] = []
+
+
+class OutageKeys(msgspec.Struct):
+    seconds: Annotated[float, Meta(gt=0)]
+    start: Annotated[float, Meta(ge=0)] = 0.0
+    every: Annotated[float, Meta(gt=0)] | None = None
 
 
 class InterventionKeys(msgspec.Struct):
@@ -82,6 +96,7 @@ _PLAIN_WORDS = {
     "`float | array`": "a number or a list",
     ">=": "of at least",
     "<=": "of at most",
+    " > ": " above ",
     "Expected": "expected",
 }
 

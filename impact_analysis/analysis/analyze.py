@@ -1,7 +1,7 @@
 """One pass over a log, feeding every measurement."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,8 @@ class _Tally:
         self.first_round, self.replay_error = 0, 0.0
         self.policies: Counter[Policy] = Counter()
         self.messages = Counter({"fused": 0, "late": 0, "duplicate": 0, "invalid": 0})
-        self.uplinks = np.zeros(agents)
+        self.events: Counter[str] = Counter()
+        self.uplinks, self.late = np.zeros(agents), np.zeros(agents, np.int64)
         self.labelled = self.changed = 0
         self.original = Scoreboard(1, hypotheses)
         self.fleet, self.alone = Scoreboard(1, hypotheses), Scoreboard(agents, hypotheses)
@@ -55,6 +56,8 @@ class _Tally:
         self.replay_error = max(self.replay_error, replay_error(block, self._scenario))
         self.messages.update(block.dropped, fused=int(block.spoke.sum()))
         self.uplinks += block.spoke.sum(axis=0)
+        self.late += block.late
+        self.events += block.events
         self.labelled += int((block.truth != UNKNOWN).sum())
         if block.original is not None:
             self.changed += int((block.original != step.decisions).sum())
@@ -69,11 +72,11 @@ def analyze(view: View) -> Analysis:
 
 def examine(view: View) -> Examination:
     scenario, provenance = view.log.scenario, view.log.provenance
-    fleet, hypotheses = Fleet.of(scenario, provenance.origin), len(scenario.hypotheses)
+    fleet, hypotheses = _fleet_in(view), len(scenario.hypotheses)
     tally, independence = _Tally(scenario), Independence(scenario)
     comparison, behaviour = Comparison(fleet, hypotheses), Behaviour(fleet, hypotheses)
-    impact_meter = ImpactMeter(fleet, hypotheses)
-    for step in steps(view.blocks(), scenario):
+    impact_meter = ImpactMeter(fleet, view.log.start)
+    for step in steps(view.blocks(), scenario, view.log.start):
         for meter in (tally, comparison, behaviour, independence, impact_meter):
             meter.add(step)
     rounds = tally.policies.total()
@@ -84,7 +87,7 @@ def examine(view: View) -> Examination:
         measured = behaviour.participation(), behaviour.mean_evidence()
         expectation = Expectation.measured(scenario, provenance.origin, *measured)
     else:
-        expectation = Expectation.stated(scenario, provenance.origin)
+        expectation = Expectation.stated(scenario, provenance.origin, fleet)
     verdict, explanation, findings = judge(expectation, comparison, behaviour, independence, rounds)
     impacts = impact_meter.result(expectation)
     estimates = np.array([impacts.measured, impacts.low, impacts.high, impacts.theory])
@@ -98,6 +101,7 @@ def examine(view: View) -> Examination:
         impacts.accuracy_change.tolist(),
         tally.alone.accuracy().tolist(),
         tally.alone.balanced_accuracy().tolist(),
+        tally.late.tolist(),
         strict=True,
     )
     names = [agent.name for agent in scenario.agents]
@@ -109,6 +113,7 @@ def examine(view: View) -> Examination:
         counterfactual=provenance.counterfactual,
         notes=list(provenance.notes),
         forgetting=scenario.forgetting,
+        period=provenance.period,
         first_round=tally.first_round,
         rounds=rounds,
         labelled_rounds=tally.labelled,
@@ -128,11 +133,26 @@ def examine(view: View) -> Examination:
         else np.nan,
         original_accuracy=float(tally.original.accuracy()[0]),
         messages=dict(tally.messages),
+        events=dict(tally.events),
         ranking=[names[k] for k in impacts.ranking(provenance.origin)],
         agents={name: AgentResult(*row) for name, row in zip(names, columns, strict=True)},
     )
     usual = max(tally.policies, key=tally.policies.__getitem__, default=Policy())
     return Examination(analysis, expectation, impact_meter.state_rounds(), usual)
+
+
+def _fleet_in(view: View) -> Fleet:
+    """In real time the network has a say in who is heard, so the log gives the participation."""
+    fleet = Fleet.of(view.log.scenario, view.log.provenance.origin)
+    if view.log.provenance.period is None:
+        return fleet
+    uplinks, chances = np.zeros((2, len(fleet.weights)))
+    for block in view.log.blocks(view.window):
+        if block.side == 0:
+            uplinks += block.spoke.sum(axis=0)
+            chances += len(block.numbers)
+            chances[list(block.policy.muted)] -= len(block.numbers)
+    return replace(fleet, participation=uplinks / np.maximum(chances, 1))
 
 
 def replay_error(block: Block, scenario: Scenario) -> float:

@@ -28,12 +28,12 @@ class Expectation:
     """Takes the true state."""
 
     @classmethod
-    def stated(cls, scenario: Scenario, origin: Origin) -> Self:
+    def stated(cls, scenario: Scenario, origin: Origin, fleet: Fleet) -> Self:
         """From the scenario, which must say how informative every agent is."""
         trained = origin != "emulated" and any(a.informativeness for a in scenario.agents)
         by_state = cache(partial(informativeness, scenario, origin=origin))
         basis: Basis = "training" if trained else "models"
-        return cls(scenario, origin, basis, Fleet.of(scenario, origin), by_state)
+        return cls(scenario, origin, basis, fleet, by_state)
 
     @classmethod
     def measured(
@@ -51,8 +51,10 @@ class Expectation:
     def fleet_under(self, protocol: Protocol) -> Fleet:
         """The same agents, had they followed another protocol."""
         fleet = Fleet.of(msgspec.structs.replace(self.scenario, protocol=protocol), self.origin)
-        if self.basis == "measured" and (
-            protocol != "synchronous" or protocol == self.scenario.protocol
-        ):
+        usual = Fleet.of(self.scenario, self.origin).participation
+        as_measured = self.basis == "measured" or not np.array_equal(
+            usual, self.fleet.participation
+        )
+        if as_measured and (protocol != "synchronous" or protocol == self.scenario.protocol):
             return replace(fleet, participation=self.fleet.participation)
         return fleet

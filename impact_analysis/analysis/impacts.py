@@ -15,7 +15,7 @@ import numpy as np
 
 from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import PinMask, Policy, decide
-from fusion_core.runlog import Origin
+from fusion_core.runlog import Origin, Standing
 from impact_analysis.analysis.accuracy import Scoreboard
 from impact_analysis.analysis.batches import LogRatiosByState
 from impact_analysis.analysis.expectation import Expectation
@@ -50,8 +50,9 @@ class Impacts:
 class ImpactMeter:
     """Columns are the agents, and then the replay without a pin."""
 
-    def __init__(self, fleet: Fleet, hypotheses: int) -> None:
-        self._fleet, self._hypotheses = fleet, hypotheses
+    def __init__(self, fleet: Fleet, start: Standing) -> None:
+        hypotheses = len(start.fused)
+        self._fleet, self._hypotheses, self._start = fleet, hypotheses, start
         self._agents = agents = len(fleet.weights)
         self._settling: dict[Policy, Floats] = {}  # under each policy met, its pins set aside
         self._settled = LogRatiosByState(agents + 1, hypotheses)
@@ -67,7 +68,7 @@ class ImpactMeter:
         weights = policy.weights_or(self._fleet.weights)
         if policy not in self._settling:
             self._settling[policy] = settling_rounds(
-                self._time_constants(self._fleet.under(policy))
+                self._time_constants(self._fleet.under(policy)), float(np.ptp(self._start.fused))
             )
         decisions = decide(step.replays)
         self._flips += (decisions[:, :-1] != decisions[:, -1:]).sum(axis=0)
@@ -79,7 +80,7 @@ class ImpactMeter:
         settled = step.state_ages[:, None] > self._settling[policy]
         self._settled.add(step.states, step.replays * settled[..., None], settled)
         if self._fleet.forgetting > 0:
-            started = block.numbers[:, None] > self._settling[policy]
+            started = block.numbers[:, None] - self._start.round > self._settling[policy]
             self._second.add(step.states, step.replays * started[..., None], started)
         elif not self._fleet.symmetric:
             pushes = np.pad(step.evidence * weights[:, None], [(0, 0), (0, 1), (0, 0)])

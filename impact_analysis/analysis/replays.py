@@ -12,7 +12,7 @@ are already known, and go to the right-hand side.
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats, Ints
-from fusion_core.runlog import Block
+from fusion_core.runlog import Block, Standing
 from fusion_core.scenario import Scenario
 from impact_analysis.evidence import last_spoken
 from impact_analysis.recurrence import solve
@@ -21,15 +21,15 @@ _WIDEST_BAND = 64  # after a longer silence, short chunks are cheaper than a wid
 
 
 class PinnedReplays:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, start: Standing) -> None:
         self._weights = scenario.weights
         self._beta = 1 - scenario.forgetting
         self._symmetric = scenario.protocol == "symmetric"
-        agents, hypotheses = len(scenario.agents), len(scenario.hypotheses)
-        self._last_spoken = np.zeros(agents, np.int64)
+        self._last_spoken = start.anchors.copy()
         # The rounds that a later uplink may have as its anchor, and each replay's belief in them.
-        self._kept_rounds = np.zeros(1, np.int64)
-        self._kept = np.zeros((hypotheses - 1, agents + 1, 1))
+        self._kept_rounds, first = np.unique([start.round, *start.anchors], return_index=True)
+        known = np.vstack([start.fused, start.priors])[first].T
+        self._kept = np.repeat((known[1:] - known[0])[:, None], len(scenario.agents) + 1, axis=1)
 
     def advance(self, block: Block, evidence: Floats) -> Floats:
         """Log-beliefs (rounds, agents + 1, hypotheses), up to a constant; the last has no pin."""

@@ -47,6 +47,8 @@ class AgentResult(msgspec.Struct, frozen=True):
     accuracy_alone: float
     """Had the decision rested on this agent's evidence only."""
     balanced_accuracy_alone: float
+    late: int
+    """How many of its uplinks missed their deadline."""
 
 
 class Analysis(msgspec.Struct, frozen=True):
@@ -56,6 +58,8 @@ class Analysis(msgspec.Struct, frozen=True):
     counterfactual: bool
     notes: list[str]
     forgetting: float
+    period: float | None
+    """Of real-time rounds. The theory then takes the participation that was measured."""
     first_round: int
     rounds: int
     labelled_rounds: int
@@ -77,6 +81,7 @@ class Analysis(msgspec.Struct, frozen=True):
     """In a counterfactual run, the share that differ from those of the run that it replays."""
     original_accuracy: float
     messages: dict[str, int]
+    events: dict[str, int]
     ranking: list[str]
     """The agents, strongest first: by impact, or on real data, where that saturates, by flips."""
     agents: dict[str, AgentResult]

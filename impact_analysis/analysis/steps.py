@@ -7,7 +7,7 @@ import numpy as np
 
 from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import UNKNOWN, Policy, decide
-from fusion_core.runlog import Block
+from fusion_core.runlog import Block, Standing
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.replays import PinnedReplays
 from impact_analysis.analysis.settling import PhaseClock
@@ -32,12 +32,12 @@ class Step:
     """How far from uniform the fused belief was at that change."""
 
 
-def steps(blocks: Iterable[Block], scenario: Scenario) -> Iterator[Step]:
+def steps(blocks: Iterable[Block], scenario: Scenario, start: Standing) -> Iterator[Step]:
     """One for each block inside its window. Those before it are followed, but not handed on."""
-    replays, state_clock, regime_clock = PinnedReplays(scenario), PhaseClock(), PhaseClock()
+    replays, state_clock, regime_clock = PinnedReplays(scenario, start), PhaseClock(), PhaseClock()
     alone = np.zeros((1, len(scenario.agents), len(scenario.hypotheses)))
     policy, spans = Policy(), np.zeros(1)
-    for block, evidence in with_evidence(blocks, scenario):
+    for block, evidence in with_evidence(blocks, scenario, start):
         if block.side > 0:
             continue
         if block.policy != policy:
@@ -48,8 +48,8 @@ def steps(blocks: Iterable[Block], scenario: Scenario) -> Iterator[Step]:
         decisions, replayed = decide(block.fused), replays.advance(block, evidence)
         states = np.where(block.truth == UNKNOWN, decide(replayed[:, -1]), block.truth)
         ages = regime_clock.ages(block.truth)
-        start = np.arange(len(ages)) + 1 - ages
-        spans = np.where(start >= 0, np.ptp(block.previous, axis=1)[start.clip(0)], spans[-1])
+        onset = np.arange(len(ages)) + 1 - ages
+        spans = np.where(onset >= 0, np.ptp(block.previous, axis=1)[onset.clip(0)], spans[-1])
         alone = accumulate(evidence, scenario.forgetting, alone[-1])
         step = Step(
             block=block,

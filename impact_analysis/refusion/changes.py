@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fusion_core.errors import InputError, listing, located, quote
 from fusion_core.rules import Idle, Pin, Policy, Protocol
-from fusion_core.runlog import Origin
+from fusion_core.runlog import Provenance
 from fusion_core.scenario import Scenario
 from fusion_core.scenario.names import Names, fold
 from fusion_core.scenario.reader import pinned_belief
@@ -79,13 +79,16 @@ class PolicyChange:
         return agents
 
 
-def changed_scenario(changes: Changes, old: Scenario, origin: Origin) -> tuple[Scenario, list[str]]:
+def changed_scenario(
+    changes: Changes, old: Scenario, provenance: Provenance
+) -> tuple[Scenario, list[str]]:
     """The scenario after the changes to the agents' own behaviour, and those changes in words.
 
     A log holds only what was sent, so any change that needs more is refused.
     """
     new, notes = replace(old, interventions=()), []
-    whole = origin != "imported" and all(old.participation(agent) == 1 for agent in old.agents)
+    in_lockstep = provenance.origin != "imported" and provenance.period is None
+    whole = in_lockstep and all(old.participation(agent) == 1 for agent in old.agents)
     protocol = read_key("protocol", changes.protocol or old.protocol, ScenarioKeys)
     if protocol != old.protocol:
         if not whole:
@@ -94,7 +97,8 @@ def changed_scenario(changes: Changes, old: Scenario, origin: Origin) -> tuple[S
                 cause = "each round's observation, only their sum since the agent last spoke"
             raise InputError(
                 f"the log cannot say what the {protocol} protocol would have done: it does not "
-                f"hold {cause}. Only a run in which everyone always spoke does; or use `simulate`"
+                f"hold {cause}. Only a lockstep run in which everyone always spoke does; "
+                "or use `simulate`"
             )
         new = replace(new, protocol=protocol)
         notes.append(f"the {protocol} protocol")

@@ -3,20 +3,23 @@
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats
-from fusion_core.rules import PinMask, Policy, adapt, normalise, pool, uniform
-from fusion_core.runlog import Round
+from fusion_core.rules import PinMask, Policy, adapt, normalise, pool
+from fusion_core.runlog import Round, Standing
 from fusion_core.scenario import Scenario
 
 
 class Fuser:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, start: Standing) -> None:
         self._scenario = scenario
         self._shape = len(scenario.agents), len(scenario.hypotheses)
-        self._number = 0
-        self._fused = uniform(self._shape[1])
-        self._priors: Floats = np.zeros(self._shape)
-        self._anchors = np.zeros(self._shape[0], np.int64)
+        self._number, self._fused = start.round, start.fused
+        self._priors, self._anchors = start.priors, start.anchors.copy()
         self._adopt(Policy())
+
+    def restart(self, agents: Bools) -> None:
+        """These agents begin a new life, which builds on the last fused belief."""
+        self._priors = np.where(agents[:, None], self._fused, self._priors)
+        self._anchors[agents] = self._number
 
     def fuse(
         self,

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from fusion_core.arrays import Ints
 from fusion_core.errors import InputError, located
 from fusion_core.rules import UNKNOWN, Policy
-from fusion_core.runlog import LogWriter, Provenance
+from fusion_core.runlog import LogWriter, Provenance, Standing
 from fusion_core.scenario import Scenario
 from fusion_core.scenario.names import Names, as_topic_name
 from fusion_core.scenario.reader import resolve
@@ -59,7 +59,7 @@ def import_decisions(
     times = _closing_times(decisions.times, rounds, total)
     starts = numbers.searchsorted(np.arange(1, total + 2))
 
-    fuser, evidence = Fuser(scenario), decisions.evidence[kept]
+    fuser, evidence = Fuser(scenario, Standing.opening(scenario)), decisions.evidence[kept]
     with LogWriter(folder, scenario, Provenance("imported", notes=(note,))) as writer:
         for phase in scenario.phases():
             policy = Policy(phase.pins)

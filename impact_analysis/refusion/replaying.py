@@ -16,7 +16,7 @@ from fusion_core.arrays import Bools, Floats
 from fusion_core.draws import BLOCK, participation_draws
 from fusion_core.errors import InputError, listing
 from fusion_core.rules import decide
-from fusion_core.runlog import WHOLE_RUN, LogWriter, Provenance, RunLog, Window
+from fusion_core.runlog import WHOLE_RUN, LogWriter, RunLog, Window
 from fusion_core.scenario import Scenario
 from impact_analysis.evidence import with_evidence
 from impact_analysis.refusion.changes import Changes, PolicyChange, changed_scenario
@@ -27,18 +27,24 @@ from impact_analysis.times import format_time
 def replay(log: RunLog, changes: Changes, window: Window, folder: Path) -> None:
     old, origin = log.scenario, log.provenance.origin
     change = PolicyChange(changes, old)
-    scenario, notes = changed_scenario(changes, old, origin)
+    scenario, notes = changed_scenario(changes, old, log.provenance)
     if notes and window != WHOLE_RUN:
         raise InputError("protocol, forgetting and participation change only for a whole run")
     what = "; ".join([*change.notes, *notes]) or "nothing changed"
     note = f"Counterfactual: a replay of {log.folder.resolve().name}{_in_words(window)}: {what}."
-    provenance = Provenance(origin, counterfactual=True, notes=(*log.provenance.notes, note))
+    provenance = replace(log.provenance, counterfactual=True, notes=(*log.provenance.notes, note))
 
-    fuser, still_speaks = Fuser(scenario), _thinning(old, scenario, imported=origin == "imported")
+    start = log.start.under(scenario)
+    fuser, still_speaks = (
+        Fuser(scenario, start),
+        _thinning(old, scenario, imported=origin == "imported"),
+    )
+    last_spoken = log.start.anchors.copy()
+    has_restarts = old.protocol == "symmetric" and log.provenance.period is not None
     needs_everything = (scenario.protocol, scenario.forgetting) != (old.protocol, old.forgetting)
     rounds_inside, pinned = 0, set[int]()
-    with LogWriter(folder, scenario, provenance) as writer:
-        for block, evidence in with_evidence(log.blocks(window), old):
+    with LogWriter(folder, scenario, provenance, start) as writer:
+        for block, evidence in with_evidence(log.blocks(window), old, log.start):
             if needs_everything and block.policy.muted:
                 raise InputError("this log lacks what its muted agents saw; replay the original")
             policy = block.policy
@@ -54,9 +60,12 @@ def replay(log: RunLog, changes: Changes, window: Window, folder: Path) -> None:
             rows = np.array(
                 [block.numbers, block.times, block.truth, decide(block.fused)]
             ).T.tolist()
-            for (number, time, truth, was), spoke, own in zip(
-                rows, block.spoke, evidence, strict=True
+            for (number, time, truth, was), spoke, anchors, own in zip(
+                rows, block.spoke, block.anchors, evidence, strict=True
             ):
+                if has_restarts:
+                    fuser.restart(spoke & (anchors != last_spoken))
+                    last_spoken[spoke] = number
                 record = fuser.fuse(time, spoke & still_speaks(number), own, truth, policy, {})
                 writer.append(replace(record, original=was))
     if not rounds_inside:

@@ -49,8 +49,7 @@ def test_a_short_run_is_inconclusive(tmp_path, rounds):
 
 
 def test_a_log_without_rounds_is_inconclusive(tmp_path):
-    with LogWriter(tmp_path, paper(), Provenance("emulated")):
-        analysis = fleetfuse.analyze(tmp_path)
+    analysis = fleetfuse.analyze(memory.without_rounds(tmp_path, paper()))
     assert (analysis.rounds, analysis.verdict) == (0, "inconclusive")
 
 

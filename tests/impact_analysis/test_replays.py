@@ -16,8 +16,9 @@ from tests.support.fleets import gaussian, scenarios, trio
 
 
 def assert_replays_equal_reruns(folder, scenario):
-    replays = PinnedReplays(scenario)
-    pairs = with_evidence(memory.logged(folder, scenario).blocks(), scenario)
+    log = memory.logged(folder, scenario)
+    replays = PinnedReplays(scenario, log.start)
+    pairs = with_evidence(log.blocks(), scenario, log.start)
     replayed = normalise(np.concatenate([replays.advance(*pair) for pair in pairs]))
     flat = tuple(uniform(len(scenario.hypotheses)))
     pins = [(Intervention(Pin(k, flat), 1, scenario.rounds),) for k in range(len(scenario.agents))]

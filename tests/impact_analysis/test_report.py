@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from playwright.sync_api import sync_playwright
 
 import fleetfuse
-from fusion_core.runlog import LogWriter, Provenance
 from tests.support import memory
 from tests.support.fleets import gaussian, paper, road, scenarios, trio
 from tests.support.needs import program
@@ -83,8 +82,8 @@ def test_a_counterfactual_says_so_above_its_findings(browser, tmp_path):
 
 
 def test_a_log_without_rounds_has_a_report(tmp_path):
-    with LogWriter(tmp_path, paper(), Provenance("emulated")):
-        fleetfuse.report(tmp_path, tmp_path / "report.html")
+    memory.without_rounds(tmp_path, paper())
+    fleetfuse.report(tmp_path, tmp_path / "report.html")
     assert "holds no round yet" in (tmp_path / "report.html").read_text()
 
 

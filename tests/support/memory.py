@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 import edge_agent
 import fleetfuse
@@ -88,6 +89,14 @@ def logged(folder, scenario, sources=None, *, origin="emulated", labels=None, **
         for record in drive(scenario, sources, labels=labels):
             log.append(record)
     return RunLog(folder)
+
+
+def without_rounds(folder, scenario):
+    """A log that a crash cut short in its first round."""
+    logged(folder, replace(scenario, rounds=1))
+    [segment] = folder.iterdir()
+    segment.write_bytes(segment.read_bytes()[:-5])
+    return folder
 
 
 def analyzed(folder, scenario, sources=None, **options):

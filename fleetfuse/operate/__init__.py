@@ -1,0 +1,1 @@
+"""An operator's side of a running fleet: its status, and live interventions."""

@@ -1,0 +1,95 @@
+"""A fleet's status, drawn for a terminal. Users' names stay text."""
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from fusion_core.control import AgentStatus, Status
+from fusion_core.errors import listing
+
+_MOST_HYPOTHESES = 6
+_BAR = 30
+_LONG_SILENCE = 10  # periods, and no fewer seconds
+
+
+def draw(status: Status, rows: int | None = None) -> RenderableType:
+    """To fit so many rows, it shows the agents that need attention first."""
+    above: list[RenderableType] = [_text(_headline(status), "bold"), _beliefs(status)]
+    below = [_text(line, style) for line, style in _remarks(status)]
+    agents = status.agents
+    room = len(agents)
+    if rows is not None:
+        room = max(rows - 7 - min(len(status.latest.belief), _MOST_HYPOTHESES) - 2 * len(below), 3)
+    if len(agents) > room:
+        agents = sorted(agents, key=lambda agent: not _state(agent, status))[:room]
+        below.insert(0, _text(f"and {len(status.agents) - room:,} more agents", "dim"))
+    return Group(*above, Text(), _agents(agents, status), Text(), *below)
+
+
+def _headline(status: Status) -> str:
+    rules = f"{status.protocol} protocol, a round every {status.period:g} s"
+    if status.stage == "gathering":
+        return f"Waiting for agents before round 1; {rules}"
+    return f"Round {status.latest.round:,}: {status.latest.decision or 'tied'}; {rules}"
+
+
+def _beliefs(status: Status) -> Table:
+    belief = status.latest.belief
+    shown = set(sorted(belief, key=belief.__getitem__, reverse=True)[:_MOST_HYPOTHESES])
+    grid = Table.grid(padding=(0, 1))
+    for name in (name for name in belief if name in shown):
+        filled = round(min(max(belief[name], 0), 1) * _BAR)
+        bar = Text.assemble(("█" * filled, "cyan"), ("·" * (_BAR - filled), "dim"))
+        grid.add_row(_text(name), bar, f"{belief[name]:6.1%}")
+    return grid
+
+
+def _agents(agents: list[AgentStatus], status: Status) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    grid.add_column("agent", no_wrap=True, max_width=30)
+    for title in ("heard", "spoke", "fused", "late", "delay"):
+        grid.add_column(title, justify="right", no_wrap=True)
+    grid.add_column("state", no_wrap=True)
+    for agent in agents:
+        grid.add_row(
+            _text(agent.name),
+            "never" if agent.silent_for is None else f"{agent.silent_for:,.0f} s ago",
+            f"{agent.participation:.0%}",
+            f"{agent.fused:,}",
+            f"{agent.late:,}",
+            "-" if agent.delay is None else f"{1000 * agent.delay:,.0f} ms",
+            _text(_state(agent, status), "yellow"),
+        )
+    return grid
+
+
+def _state(agent: AgentStatus, status: Status) -> str:
+    long = _LONG_SILENCE * max(status.period, 1)
+    marks = {
+        "absent": agent.silent_for is None or agent.silent_for > long,
+        "often late": agent.struggling,
+        "conflict": agent.conflict,
+        "pinned": agent.pinned,
+        "set aside": agent.aside,
+    }
+    return ", ".join(word for word, holds in marks.items() if holds)
+
+
+def _remarks(status: Status) -> list[tuple[str, str]]:
+    counts = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in status.messages.items())
+    remarks = [(f"Messages since the server started: {counts}", "")]
+    if status.suggested_period is not None:
+        names = listing((agent.name for agent in status.agents if agent.struggling), most=3)
+        advice = f"Often past the deadline: {names}. Try --period {status.suggested_period:g}"
+        remarks.append((advice, "yellow"))
+    if twins := [agent.name for agent in status.agents if agent.conflict]:
+        remarks.append((f"Two agents have used one name: {listing(twins, most=3)}", "yellow"))
+    if status.strangers:
+        remarks.append((f"Refused, not in the scenario: {listing(status.strangers)}", "yellow"))
+    return remarks
+
+
+def _text(words: str, style: str = "") -> Text:
+    """What came over the network sends no control code to the terminal."""
+    return Text("".join(c if c.isprintable() else "?" for c in words), style)
