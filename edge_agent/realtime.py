@@ -105,7 +105,7 @@ class RealTimeAgent(Node):
                 membership.hear_round(now)
             case Downlink() if welcome is not None and message.epoch == welcome.epoch:
                 fused = self._take_fused(welcome, message.round, message.belief)
-                if message.round == self._spoke_in:
+                if (message.round, message.life) == (self._spoke_in, welcome.life):
                     self._belief.build_on(message.round, fused)
             case End() if welcome is not None and message.epoch == welcome.epoch:
                 self.finished = True

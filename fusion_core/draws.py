@@ -3,6 +3,9 @@
 Each block of rounds of each agent has two streams of its own, one for observations and one for
 participation, keyed by the seed and the agent's name. A draw therefore depends on nothing else:
 not the protocol, the interventions, the other agents or the length of the run.
+
+Annotations quote np.random, here and in the models, so that an agent that draws nothing never loads
+its 3 MiB.
 """
 
 import hashlib
@@ -15,7 +18,7 @@ BLOCK = 128
 """Block b holds the rounds from b · BLOCK + 1."""
 
 
-def observation_stream(seed: int, agent: str, block: int) -> np.random.Generator:
+def observation_stream(seed: int, agent: str, block: int) -> "np.random.Generator":
     return _stream(seed, agent, 0, block)
 
 
@@ -24,6 +27,6 @@ def participation_draws(seed: int, agent: str, block: int) -> Floats:
     return _stream(seed, agent, 1, block).random(BLOCK)
 
 
-def _stream(seed: int, agent: str, purpose: int, block: int) -> np.random.Generator:
+def _stream(seed: int, agent: str, purpose: int, block: int) -> "np.random.Generator":
     key = hashlib.sha256(f"{seed}/{agent}/{purpose}/{block * BLOCK + 1}".encode()).digest()
     return np.random.Generator(np.random.PCG64(int.from_bytes(key)))

@@ -81,12 +81,14 @@ class Call(Message, frozen=True, tag="call.1"):
     belief: bytes | None
 
 
-class Downlink(Message, frozen=True, tag="downlink.1"):
+class Downlink(Message, frozen=True, tag="downlink.1", omit_defaults=True):
     """Under the symmetric protocol, a round's fused belief for one of its contributors."""
 
     epoch: Count
     round: Count
     belief: bytes
+    life: Count | None = None
+    """In real time, whose uplink it answers, since two lives may have spoken in one round."""
 
 
 class End(Message, frozen=True, tag="end.1"):

@@ -75,7 +75,7 @@ class Ballot:
         self._tally.delay(seat.index, since_call)
         return refusal
 
-    def close(self) -> tuple[Round, list[Seat]]:
+    def close(self) -> tuple[Round, list[tuple[Seat, Life]]]:
         """The round's record, and who contributed to it."""
         record = replace(
             self._fusion.close(self._dropped),
@@ -87,7 +87,7 @@ class Ballot:
         for _, life in voters:
             life.fused = self._fusion.fused
         self._clear()
-        return record, [seat for seat, _ in voters]
+        return record, voters
 
     def _clear(self) -> None:
         self._dropped: Counter[str] = Counter()

@@ -138,8 +138,9 @@ class RealTimeServer(Node):
         publications = [Publication(topics.decision, encode(self._latest))]
         publications += [reply.on(topics.reply) for reply in self._desk.confirm()]
         if self._symmetric:
-            downlink = Downlink(self._epoch, record.number, record.fused)
-            publications += [downlink.on(topics.down(seat.name)) for seat in voters]
+            for seat, life in voters:
+                downlink = Downlink(self._epoch, record.number, record.fused, life.id)
+                publications.append(downlink.on(topics.down(seat.name)))
         return publications
 
     def _from_agent(self, seat: Seat, payload: bytes, now: float) -> list[Publication]:
@@ -157,8 +158,8 @@ class RealTimeServer(Node):
 
     def _welcome(self, seat: Seat, hello: Hello, now: float) -> Welcome:
         scenario, number = self._fusion.scenario, self._fusion.round
-        if number == 1:
-            seat.founder = hello.life
+        if number == 1 and hello.life not in seat.founders:
+            seat.founders.append(hello.life)
         if self._stage == "gathering" and seat.name in self._missing:
             self._missing.remove(seat.name)
             self._deadline = now + (self._patience if self._missing else 0)

@@ -1,6 +1,6 @@
 """An agent's place at the server: one vote a round, whose evidence counts exactly once.
 
-A hello changes nothing here, because it may be a late one from an agent that has since died. A life
+A hello unseats nobody, because it may be a late one from an agent that has since died. A life
 takes the seat with its first uplink in time. So a restart needs no timeout, and two agents of one
 name show themselves by taking turns, upon which the newer one is refused.
 
@@ -10,6 +10,7 @@ agent then went on from: the fused belief λ_s if its anchor is s, and otherwise
 evidence is ψ − β^(i−s) b. The repair puts that on λ_s, or on λ_(i−1) if the seat has changed hands.
 """
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +39,8 @@ class Seat:
     def __init__(self, index: int, name: str) -> None:
         self.index, self.name = index, name
         self.voted_in = 0
-        self.founder: int | None = None
-        """The life that was there before round 1 closed, whose anchor is therefore 0."""
+        self.founders: deque[int] = deque(maxlen=_MOST_LIVES)
+        """The lives that were there before round 1 closed, whose anchor is therefore 0."""
         self._lives: dict[int, Life] = {}
 
     def known(self, life: int) -> Life | None:
@@ -53,7 +54,7 @@ class Seat:
                 del self._lives[min(self._lives.values(), key=lambda old: old.last_heard).id]
             nothing = np.zeros(hypotheses)
             life = self._lives[uplink.life] = Life(uplink.life, uplink.round, 0, nothing, nothing)
-            life.fused_in = 0 if life.id == self.founder else None
+            life.fused_in = 0 if life.id in self.founders else None
         life.last_heard = uplink.round
         return life
 

@@ -11,12 +11,12 @@ import ssl
 from collections.abc import Callable, Sequence
 from typing import cast
 
-from paho.mqtt.client import MQTT_LOG_ERR, Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from fusion_core.address import Address
 from fusion_core.link.failures import LinkError, LoginError, turned_away, unreachable
+from fusion_core.link.paho import MQTT_LOG_ERR, Client, MQTTMessage
 from fusion_core.node import Publication
 
 _BATCH = 1024  # messages read in one go, before timers get their turn

@@ -7,11 +7,10 @@ import random
 import time
 from contextlib import suppress
 
-from paho.mqtt.client import MQTTMessage
-
 from fusion_core.address import Address
 from fusion_core.link.connection import Connection
 from fusion_core.link.failures import LinkError, LoginError
+from fusion_core.link.paho import MQTTMessage
 from fusion_core.node import Node, Publication
 
 logger = logging.getLogger("fleetfuse")

@@ -53,7 +53,7 @@ class Likelihood(msgspec.Struct, frozen=True, kw_only=True, dict=True, tag_field
 class Generative(Likelihood, frozen=True):
     """A model that is a distribution of observations, so that it can be emulated and predicted."""
 
-    def sample(self, random: np.random.Generator, state: int, count: int) -> Floats:
+    def sample(self, random: "np.random.Generator", state: int, count: int) -> Floats:
         """So many observations, with this hypothesis true."""
         raise NotImplementedError
 

@@ -44,7 +44,7 @@ class Categorical(Generative, frozen=True, tag="categorical"):
         categories = np.nan_to_num(observations[:, 0], nan=-1).astype(int)  # −1 picks the zeros
         return table.take(categories, axis=1).T
 
-    def sample(self, random: np.random.Generator, state: int, count: int) -> Floats:
+    def sample(self, random: "np.random.Generator", state: int, count: int) -> Floats:
         bounds = self._table[state].cumsum()[:-1]
         return np.asarray(bounds.searchsorted(random.random((count, 1)), side="right"), float)
 

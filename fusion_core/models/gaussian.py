@@ -57,7 +57,7 @@ class Gaussian(Generative, frozen=True, tag="gaussian"):
             density[:, empty] = 0
         return density
 
-    def sample(self, random: np.random.Generator, state: int, count: int) -> Floats:
+    def sample(self, random: "np.random.Generator", state: int, count: int) -> Floats:
         observations = random.standard_normal((count, self._means.shape[1]))
         observations *= self._stds[state]
         observations += self._means[state]

@@ -35,7 +35,7 @@ class Poisson(Generative, frozen=True, tag="poisson"):
         counts, rates = observations[:, 0], self._rates[:, None]
         return np.where(np.isnan(counts), 0.0, counts * np.log(rates) - rates).T
 
-    def sample(self, random: np.random.Generator, state: int, count: int) -> Floats:
+    def sample(self, random: "np.random.Generator", state: int, count: int) -> Floats:
         return random.poisson(self.rate[state], (count, 1)).astype(float)
 
     def divergence(self, state: int) -> Floats:

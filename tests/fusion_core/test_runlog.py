@@ -1,14 +1,15 @@
+import io
 import shutil
 
 import msgpack
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fusion_core.errors import InputError, RunError
 from fusion_core.runlog import RunLog
-from fusion_core.runlog.frames import frame
+from fusion_core.runlog.frames import frame, read_frames
 from tests.support import memory
 from tests.support.fleets import trio
 
@@ -87,3 +88,30 @@ def test_a_writer_never_touches_an_existing_log(tmp_path, whole):
     with pytest.raises(RunError, match="cannot write the log"):
         memory.logged(as_run(tmp_path, whole), SCENARIO)
     assert (tmp_path / "segment-000001.fflog").read_bytes() == whole
+
+
+ODD_VALUES = st.sampled_from(
+    [None, -2, 2**40, 0.5, "x", b"", bytes(7), [], [[9, 0.1]], {}, {"a": 1}]
+)
+
+
+@settings(max_examples=300)
+@given(st.data())
+def test_a_well_framed_record_of_nonsense_is_reported_or_read(tmp_path_factory, whole, data):
+    payloads = [*read_frames(io.BytesIO(whole), len(whole))][:12]
+    place = data.draw(st.integers(0, 11))
+    parent = payloads[place] = msgpack.unpackb(payloads[place])
+    while True:
+        keys = list(parent) if isinstance(parent, dict) else range(len(parent))
+        key = data.draw(st.sampled_from(keys))
+        if not (isinstance(parent[key], dict | list) and parent[key] and data.draw(st.booleans())):
+            break
+        parent = parent[key]
+    parent[key] = data.draw(ODD_VALUES)
+    payloads[place] = msgpack.packb(payloads[place])
+    try:
+        fused = fused_in(as_run(tmp_path_factory.mktemp("odd"), b"".join(map(frame, payloads))))
+    except InputError as error:
+        assert "odd" in str(error)  # noqa: PT017
+    else:
+        np.testing.assert_array_equal(fused, FUSED[:11])
