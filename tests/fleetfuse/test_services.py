@@ -215,6 +215,7 @@ async def test_an_embedded_agent_offers_readings_and_reads_each_decision(service
             if decision.belief["crowded"] > 0.7:
                 break
     assert agent.decision.decision == "crowded"
+    assert fleetfuse.status(**services.where).latest.round >= decision.round  # inside a loop
     heard = fleetfuse.history(services.folder / "run").spoke[: decision.round].sum()
     product = np.array(list(scores.values())) ** heard
     assert list(decision.belief.values()) == pytest.approx(product / product.sum())
