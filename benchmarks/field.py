@@ -112,7 +112,7 @@ def million(folder):
 
 
 def slow(folder):
-    """Five agents with 100 to 1,500 ms of delay each way, and outages of a minute, for 6 minutes."""
+    """Five agents with 100 to 1,500 ms of delay each way, and minute-long outages, for 6 minutes."""
     outages = [[{"start": 20 + 55 * k, "seconds": 60}] for k in range(5)]
     delays = [0.1, 0.4, 0.8, [0.1, 1.5], 1.5]
     agents = [

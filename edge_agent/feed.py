@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from edge_agent.source import Source
 from fusion_core.arrays import Floats, Ints
+from fusion_core.draws import BLOCK
 from fusion_core.errors import RunError, listing
 from fusion_core.messages import Welcome
 from fusion_core.scenario import Scenario
@@ -44,10 +45,15 @@ class Scripted(Feed):
     def join(self, welcome: Welcome) -> None:
         self._order = order_of(self._scenario.hypotheses, welcome.hypotheses)
         self._source = self._make(replace(self._scenario, protocol=welcome.protocol))
+        self._stagger = welcome.life
+        self._prepare(welcome.round)
 
     def observe(self, number: int) -> Floats | None:
         if number > self._scenario.rounds:
             return None
+        # Each agent at a time of its own, or a process of many would miss a deadline every block.
+        if (number + self._stagger) % BLOCK == 0:
+            self._prepare(number + BLOCK)
         return self._source.evidence(number)[self._order]
 
     def recall(self, rounds: range) -> Iterable[tuple[int, Floats]]:
@@ -55,6 +61,10 @@ class Scripted(Feed):
 
     def speaks(self, number: int) -> bool:
         return self._source.speaks(number)
+
+    def _prepare(self, number: int) -> None:
+        """Have the source load the block of this round."""
+        self._source.speaks(min(number, self._scenario.rounds))
 
 
 def order_of(own: Sequence[str], fleet: Sequence[str]) -> Ints:

@@ -73,10 +73,11 @@ class RealTimeAgent(Node):
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Publication]:
         try:
-            self._handle(messages.from_server(payload), now)
+            self._handle(message := messages.from_server(payload), now)
         except messages.MalformedError:
             return []
-        self.wake_at = now  # so that of a backlog of calls, only the last is answered
+        if not isinstance(message, Downlink):
+            self.wake_at = now  # so that only the last of a backlog of calls is answered
         return []
 
     def tick(self, now: float) -> list[Publication]:

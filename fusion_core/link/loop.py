@@ -22,7 +22,7 @@ def run_loop(work: Coroutine[Any, Any, Result]) -> Result:
         pass
     else:
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(run_loop, work).result()
+            return thread.submit(lambda: run_loop(work)).result()
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
         return runner.run(work)
 
