@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fleetfuse.api.balancing import balance as balance
     from fleetfuse.api.deriving import import_run as import_run
     from fleetfuse.api.deriving import replay as replay
     from fleetfuse.api.drawing import report as report
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from impact_analysis.analysis import Analysis as Analysis
     from impact_analysis.analysis import Estimate as Estimate
     from impact_analysis.analysis import Finding as Finding
+    from impact_analysis.balance import Balance as Balance
     from impact_analysis.fit import Fit as Fit
     from impact_analysis.history import History as History
     from impact_analysis.reproduction import PaperFigure as PaperFigure
@@ -63,6 +65,7 @@ _HOMES = {
     "import_run": "fleetfuse.api.deriving",
     "theory": "fleetfuse.api.predicting",
     "theory_by_round": "fleetfuse.api.predicting",
+    "balance": "fleetfuse.api.balancing",
     "simulate": "fleetfuse.api.simulating",
     "sweep": "fleetfuse.api.simulating",
     "fit": "fleetfuse.api.fitting",
@@ -71,6 +74,7 @@ _HOMES = {
     "Analysis": "impact_analysis.analysis",
     "Estimate": "impact_analysis.analysis",
     "Finding": "impact_analysis.analysis",
+    "Balance": "impact_analysis.balance",
     "Fit": "impact_analysis.fit",
     "History": "impact_analysis.history",
     "Prediction": "impact_analysis.theory.prediction",

@@ -12,7 +12,7 @@ import click
 from fleetfuse.cli.analyzing import analyze, export, import_run, replay, report
 from fleetfuse.cli.running import fit, run, scenario
 from fleetfuse.cli.serving import agent, intervene, server, watch
-from fleetfuse.cli.studying import reproduce, simulate, sweep, theory
+from fleetfuse.cli.studying import balance, reproduce, simulate, sweep, theory
 from fusion_core.errors import FleetfuseError, InputError
 
 
@@ -40,7 +40,7 @@ class _Commands(click.Group):
         *[run, scenario, fit],
         *[server, agent, watch, intervene],
         *[analyze, report, replay, export, import_run],
-        *[theory, simulate, sweep, reproduce],
+        *[theory, balance, simulate, sweep, reproduce],
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
