@@ -9,9 +9,11 @@ from fleetfuse.api.variants import variants
 from fusion_core.arrays import Floats
 from fusion_core.errors import InputError, listing, located
 from fusion_core.files import create_text
+from fusion_core.models import MAX_EVIDENCE
 from fusion_core.rules import Idle, Protocol
 from fusion_core.scenario import Scenario
 from impact_analysis.export import write_means
+from impact_analysis.theory.exposure import DEFAULT_STRENGTH
 from impact_analysis.theory.informativeness import agents_without_theory
 from impact_analysis.theory.mean import check_path_size, mean_log_ratios
 from impact_analysis.theory.prediction import Prediction, predict
@@ -22,13 +24,19 @@ def theory(
     *,
     protocols: Iterable[Protocol] = (),
     idle: Idle | None = None,
+    strength: float = DEFAULT_STRENGTH,
 ) -> dict[Protocol, Prediction]:
-    """The steady state and each agent's impact, under the given protocols or under all three.
+    """The steady state, impacts and exposure, under the given protocols or under all three.
 
     `idle` replaces the form of every pin: the scenario's own, and those behind the impacts.
+    `strength` is the lie, in nats, for which the smallest coalition is found.
     """
-    each = variants(_modelled(scenario, None), protocols, idle)
-    return {variant.protocol: predict(variant, idle or "silent") for variant in each}
+    if not 0 <= strength <= MAX_EVIDENCE:
+        raise InputError(f"strength cannot be {strength:g}; give 0 to {MAX_EVIDENCE:g} nats")
+    return {
+        each.protocol: predict(each, idle or "silent", strength=float(strength))
+        for each in variants(modelled(scenario), protocols, idle)
+    }
 
 
 def theory_by_round(
@@ -41,7 +49,7 @@ def theory_by_round(
     force: bool = False,
 ) -> dict[Protocol, Floats]:
     """The exact mean of log μ(truth)/μ(θ), (rounds, hypotheses). With `out`, also as a CSV."""
-    loaded = _modelled(scenario, rounds)
+    loaded = modelled(scenario, rounds=rounds)
     with located(scenarios.title(scenario)):
         if not loaded.truth:
             raise InputError("the mean at every round needs a truth")
@@ -53,8 +61,9 @@ def theory_by_round(
     return means
 
 
-def _modelled(source: scenarios.ScenarioSource, rounds: int | None) -> Scenario:
-    scenario = scenarios.load(source, rounds=rounds)
+def modelled(source: scenarios.ScenarioSource, **overrides: object) -> Scenario:
+    """The scenario, which must say how informative every agent is."""
+    scenario = scenarios.load(source, **overrides)
     if unmodelled := agents_without_theory(scenario):
         raise InputError(
             f"{scenarios.title(source)}: the theory needs a gaussian, categorical or poisson "

@@ -76,7 +76,8 @@ def sweep(
     """
     if out is not None:
         check_writable(Path(out), force=force)
-    grid, chosen = Grid(scenarios.read(scenario), vary), list(protocols)
+    grid, trials = Grid(scenarios.read(scenario), vary), int(trials)
+    chosen = [protocols] if isinstance(protocols, str) else list(protocols)
     varied = set(map(fold, vary))
     if idle is not None and any(path.endswith(".idle") for path in varied):
         raise InputError("--idle would override the idle that is varied; give one or the other")

@@ -13,22 +13,63 @@ from fleetfuse.cli import options
 @options.protocols
 @options.idle
 @click.option("--means", metavar="FILE.csv", help="Also write the mean log-ratio at every round.")
+@click.option(
+    "--strength",
+    type=float,
+    default=10.0,
+    show_default=True,
+    metavar="NATS",
+    help="Find the fewest agents that overturn the decision with a lie of this strength.",
+)
 @options.force
 @options.as_json
-def theory(scenario: str, means: str | None, force: bool, as_json: bool, **flags: Any) -> None:
-    """Predict the steady state and each agent's impact.
+def theory(
+    scenario: str, means: str | None, strength: float, force: bool, as_json: bool, **flags: Any
+) -> None:
+    """Predict the steady state, impacts and exposure to lies.
 
     \b
     Example:
       fleetfuse theory paper --protocol asymmetric --idle uniform
     """
-    from fleetfuse.cli.summaries import print_theory
+    from fleetfuse.cli.forecasts import print_theory
 
-    predictions = fleetfuse.theory(scenario, **flags)
+    predictions = fleetfuse.theory(scenario, strength=strength, **flags)
     if means is not None:
         fleetfuse.theory_by_round(scenario, out=means, force=force, **flags)
         click.echo(f"Wrote {means}.", err=True)
     (options.print_json if as_json else print_theory)(predictions)
+
+
+@click.command()
+@click.argument("scenario")
+@click.option("--out", metavar="SCENARIO2", help="The scenario to write, with the new weights.")
+@click.option("--run", metavar="RUN", help="Go by what this run measured, not by the models.")
+@options.labels
+@click.option("--protocol", type=options.PROTOCOL, help="In place of the scenario's.")
+@click.option(
+    "--keep-speed",
+    type=float,
+    metavar="SHARE",
+    help="The least share of the speed of learning to keep.  [default: 0.1; with forgetting, 0.5]",
+)
+@options.force
+@options.as_json
+def balance(scenario: str, as_json: bool, **flags: Any) -> None:
+    """Find the weights that make the largest impact smallest.
+
+    SCENARIO may also be the folder of a run.
+
+    \b
+    Example:
+      fleetfuse balance paper --out fair.toml
+    """
+    from fleetfuse.cli.forecasts import print_balance
+
+    result = fleetfuse.balance(scenario, **flags)
+    (options.print_json if as_json else print_balance)(result)
+    if flags["out"] is not None:
+        click.echo(f"Wrote {flags['out']}.", err=True)
 
 
 @click.command()
@@ -47,8 +88,8 @@ def simulate(scenario: str, as_json: bool, **flags: Any) -> None:
     Example:
       fleetfuse simulate paper --trials 10000 --rounds 500
     """
+    from fleetfuse.cli.forecasts import print_simulations
     from fleetfuse.cli.progress import progress_bar
-    from fleetfuse.cli.summaries import print_simulations
 
     with progress_bar("trials") as on_progress:
         simulations = fleetfuse.simulate(scenario, on_progress=on_progress, **flags)

@@ -1,9 +1,7 @@
-"""Results in plain words and small tables."""
+"""What was measured in a run or a recording, in plain words and small tables."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from fleetfuse.cli.terminal import fitted, say, table
@@ -12,19 +10,16 @@ from impact_analysis.wording import (
     agent_columns,
     agent_legend,
     comparison_rows,
-    counted,
     headline,
-    number,
     outcome,
     percent,
     theory_title,
 )
 
 if TYPE_CHECKING:
-    from fleetfuse import Analysis, Fit, Prediction, Simulation
-    from fusion_core.rules import Protocol
+    from fleetfuse import Analysis, Fit
 
-_MOST_AGENTS = 20
+MOST_AGENTS = 20
 _MOST_FINDINGS = 5
 _COLOURS = {"agrees": "green", "disagrees": "red"}
 
@@ -55,71 +50,12 @@ def print_analysis(analysis: Analysis) -> None:
 def _print_agents(analysis: Analysis) -> None:
     say()
     say("If one agent alone were pinned to the uniform belief, by replay of the log:")
-    columns = agent_columns(analysis, analysis.ranking[:_MOST_AGENTS])
+    columns = agent_columns(analysis, analysis.ranking[:MOST_AGENTS])
     columns = fitted(columns, expendable=["share", "nats", "spoke"])
     table(list(columns), zip(*columns.values(), strict=True))
-    _mention_the_rest(len(analysis.agents))
+    mention_the_rest(len(analysis.agents))
     say()
     say(agent_legend(analysis, columns), style="dim")
-
-
-def print_simulations(simulations: Mapping[Protocol, Simulation]) -> None:
-    first = next(iter(simulations.values()))
-    say(f"{counted(first.trials, 'trial')} of {counted(first.rounds, 'round')}")
-    for protocol, simulation in simulations.items():
-        rows = [
-            *comparison_rows(simulation),
-            ["accuracy, second half", percent(simulation.accuracy)],
-        ]
-        table([protocol, "measured", "95% interval", "theory"], rows)
-        if not simulation.settled:
-            say("These trials are too short to settle, so the figures are from their last round.")
-
-
-def print_theory(predictions: Mapping[Protocol, Prediction]) -> None:
-    each = list(predictions.values())
-    first = each[0]
-    rows = [
-        *(
-            [f"log-ratio against {name}", *(number(p.log_ratio[name], 5) for p in each)]
-            for name in first.log_ratio
-        ),
-        *(
-            [f"growth a round against {n}", *(number(p.growth.get(n, math.nan), 5) for p in each)]
-            for n in dict.fromkeys(name for p in each for name in p.growth)
-        ),
-        ["impact of the pins", *(number(p.impact) for p in each)],
-    ]
-    say("The steady state, under the scenario's own interventions:")
-    table(["", *predictions], rows)
-
-    say()
-    say("Each agent's impact and share, if it alone were pinned to the uniform belief:")
-    names = list(first.agents)
-    if len(names) > _MOST_AGENTS:
-        names = sorted(names, key=lambda name: -first.agents[name].share)[:_MOST_AGENTS]
-    thresholds = next((p.agents for p in each if p.agents[names[0]].threshold), None)
-    rows = [
-        [
-            name,
-            *(
-                f"{number(p.agents[name].impact, 3)} {percent(p.agents[name].share):>6}"
-                for p in each
-            ),
-            *([number(min((thresholds[name].threshold or {}).values()))] if thresholds else []),
-        ]
-        for name in names
-    ]
-    rows.append(["fairness (Jain)", *(number(p.fairness, 3) for p in each)])
-    table(["agent", *predictions, *(["eq. 17"] if thresholds else [])], rows)
-    _mention_the_rest(len(first.agents))
-    if thresholds:
-        say()
-        say(
-            "eq. 17: the lie, as a log-ratio, past which the agent does more harm under the "
-            'symmetric protocol than under the asymmetric one with idle = "uniform"',
-            style="dim",
-        )
 
 
 def print_fit(fit: Fit) -> None:
@@ -141,6 +77,6 @@ def print_fit(fit: Fit) -> None:
     )
 
 
-def _mention_the_rest(agents: int) -> None:
-    if agents > _MOST_AGENTS:
-        say(f"The other {agents - _MOST_AGENTS:,} agents are in the --json output.")
+def mention_the_rest(agents: int) -> None:
+    if agents > MOST_AGENTS:
+        say(f"The other {agents - MOST_AGENTS:,} agents are in the --json output.")

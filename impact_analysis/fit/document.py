@@ -1,8 +1,9 @@
-"""A fitted scenario as a commented TOML file."""
+"""A scenario, such as a fitted one, as a commented TOML file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
 import tomlkit
 from tomlkit.items import Table
 
@@ -20,34 +21,54 @@ _NOTES = {
 
 
 def as_toml(fit: Fit) -> str:
-    document = tomlkit.document()
-    for line in (
+    heading = (
         f"Fitted by `fleetfuse fit`. Accuracy on held-out training rows: {fit.accuracy:.3f}.",
         "Stream a recording through it with `fleetfuse run THIS_FILE --data CSV`.",
         "",
         "A model has an entry or a row for each hypothesis, and a row has a value for each column.",
         "`informativeness` is the mean evidence in the training rows, in nats, for the true state",
         "(row) against each hypothesis. The theory uses it.",
-    ):
+    )
+    return scenario_text(fit.scenario, heading)
+
+
+def scenario_text(scenario: Mapping[str, Any], heading: Iterable[str]) -> str:
+    """Any scenario's keys, under some lines of comment."""
+    keys = msgspec.to_builtins(scenario, enc_hook=_plain)
+    document = tomlkit.document()
+    for line in heading:
         document.add(tomlkit.comment(line))
     document.add(tomlkit.nl())
-    document.update(_table({key: value for key, value in fit.scenario.items() if key != "agents"}))
-    document.add(tomlkit.nl())
-    agents = tomlkit.aot()
-    for agent in fit.scenario["agents"]:
-        agents.append(_table(agent))
-    document["agents"] = agents
+    lists = {
+        key: value
+        for key, value in keys.items()
+        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping)
+    }
+    document.update(_table({key: value for key, value in keys.items() if key not in lists}))
+    for key, entries in lists.items():
+        document.add(tomlkit.nl())
+        tables = tomlkit.aot()
+        for entry in entries:
+            tables.append(_table(entry))
+        document[key] = tables
     return tomlkit.dumps(document).rstrip() + "\n"
+
+
+def _plain(value: Any) -> Any:
+    """For what a Python caller may put in a scenario: any mapping, and NumPy's types."""
+    return dict(value) if isinstance(value, Mapping) else value.tolist()
 
 
 def _table(entries: Mapping[str, Any]) -> Table:
     table = tomlkit.table()
     for key, value in entries.items():
+        if value is None:
+            continue
         if isinstance(value, Mapping):
             table[key] = _table(value)
             continue
         item = tomlkit.item(value)
-        if isinstance(value, list | tuple) and isinstance(value[0], list | tuple):
+        if isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple):
             item.multiline(True)
         if key in _NOTES:
             item.comment(_NOTES[key])

@@ -54,7 +54,7 @@ class Fleet:
         return replace(self, weights=policy.weights_or(self.weights), participation=participation)
 
     @cached_property
-    def _gain(self) -> Floats:
+    def gain(self) -> Floats:
         """π w: the share of an agent's evidence that reaches the fused belief."""
         p, beta = self.participation, 1 - self.forgetting
         if not self.symmetric:
@@ -62,8 +62,17 @@ class Fleet:
         return self.weights * _ratio(p, 1 - beta * (1 - p) * (1 + self.weights * p), otherwise=0.0)
 
     @cached_property
-    def _lag(self) -> Floats:
-        return self._gain * (1 - self.participation) * self.symmetric
+    def lag(self) -> Floats:
+        return self.gain * (1 - self.participation) * self.symmetric
+
+    @cached_property
+    def pull(self) -> Floats:
+        """π p: the share of a pinned belief that reaches the fused one."""
+        return self.weights * self.participation
+
+    def drives(self, informativeness: Floats) -> Floats:
+        """π w d, (agents, hypotheses): each agent's part in the numerator of E λ∞."""
+        return self.gain[:, None] * self.per_round(informativeness)
 
     def per_round(self, informativeness: Floats) -> Floats:
         """The evidence (agents, hypotheses) that acts as d, given gaps in a recording."""
@@ -71,27 +80,27 @@ class Fleet:
         return informativeness * (1 - carried * (1 - self.listening))[:, None]
 
     def grows(self, pins: PinMask) -> bool:
-        return bool(self._restraint(*self._leak_and_lag(pins)) == 0)
+        return bool(self.restraint(*self._leak_and_lag(pins)) == 0)
 
     def log_ratio(self, informativeness: Floats, pins: PinMask, state: int) -> Floats:
         """E λ∞ against each hypothesis; infinite where it grows."""
         pinned_to = pins.beliefs[:, state, None] - pins.beliefs
-        pull = (self.weights * self.participation * pins.pinned) @ pinned_to
-        drive = (self._gain * ~pins.pinned) @ self.per_round(informativeness) + pull
-        return _limit(drive, self._restraint(*self._leak_and_lag(pins)))
+        pull = (self.pull * pins.pinned) @ pinned_to
+        drive = (self.gain * ~pins.pinned) @ self.per_round(informativeness) + pull
+        return _limit(drive, self.restraint(*self._leak_and_lag(pins)))
 
     def unpinned_log_ratio(self, informativeness: Floats, state: int) -> Floats:
         return self.log_ratio(informativeness, PinMask.of((), *informativeness.shape), state)
 
     def growth(self, informativeness: Floats, pins: PinMask) -> Floats:
         """The mean step of λ against each hypothesis, where it grows."""
-        drive = (self._gain * ~pins.pinned) @ self.per_round(informativeness)
+        drive = (self.gain * ~pins.pinned) @ self.per_round(informativeness)
         return drive / (1 + self._leak_and_lag(pins)[1])
 
     def log_ratio_with_each_pinned(self, informativeness: Floats, idle: Idle) -> Floats:
         """E λ∞, (agents, hypotheses), with one agent at a time pinned to the uniform belief."""
-        drives = self._gain[:, None] * self.per_round(informativeness)
-        return _limit(drives.sum(axis=0) - drives, self._restraint(*self._each(idle))[:, None])
+        drives = self.drives(informativeness)
+        return _limit(drives.sum(axis=0) - drives, self.restraint(*self._each(idle))[:, None])
 
     def audible(self, idle: Idle) -> Bools:
         """The agents on which a pin would ever be heard."""
@@ -114,27 +123,27 @@ class Fleet:
             p = self.participation[:, None]
             variance = _ratio(variance + (1 - p) * informativeness.mean**2, p, otherwise=0.0)
         leak, lag = self._leak_and_lag(pins)
-        noise: Floats = np.sqrt((self._gain * ~pins.pinned) ** 2 @ variance)
-        return noise / (self._restraint(leak, lag) or 1 + lag)
+        noise: Floats = np.sqrt((self.gain * ~pins.pinned) ** 2 @ variance)
+        return noise / (self.restraint(leak, lag) or 1 + lag)
 
     def _leak_and_lag(self, pins: PinMask) -> tuple[Floats, Floats]:
         heard = np.where(pins.always_heard, 1.0, self.participation)
-        return (self.weights * heard) @ pins.pinned, self._lag @ ~pins.pinned
+        return (self.weights * heard) @ pins.pinned, self.lag @ ~pins.pinned
 
     def _each(self, idle: Idle) -> tuple[Floats, Floats]:
-        leak = self.weights if idle == "uniform" else self.weights * self.participation
-        return leak, self._lag.sum() - self._lag
+        leak = self.weights if idle == "uniform" else self.pull
+        return leak, self.lag.sum() - self.lag
 
-    def _restraint(self, leak: Floats, lag: Floats) -> Floats:
+    def restraint(self, leak: Floats, lag: Floats) -> Floats:
         """The denominator of E λ∞."""
         return self.forgetting + (1 - self.forgetting) * (leak + self.forgetting * lag)
 
     def _time_constant(self, leak: Floats, lag: Floats, free: Bools) -> Floats:
         beta = 1 - self.forgetting
-        restraint = self._restraint(leak, lag)
+        restraint = self.restraint(leak, lag)
         kept = np.where(restraint > 0, 1 - restraint / (1 + beta * lag), 0.0)
         if self.symmetric:  # a silent agent also holds on to an old belief
-            holding = beta * (1 - self.participation[free & (self._gain > 0)])
+            holding = beta * (1 - self.participation[free & (self.gain > 0)])
             kept = np.maximum(kept, holding.max(initial=0.0))
         constant: Floats = -1 / np.log(np.clip(kept, 1e-300, 1 - 1e-15))
         return constant

@@ -10,6 +10,7 @@ from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import UNKNOWN, Idle, PinMask, Policy
 from fusion_core.runlog import Origin
 from fusion_core.scenario import Scenario
+from impact_analysis.theory.exposure import DEFAULT_STRENGTH, Exposure, Lie, Lies
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import Impact, against_baseline, jain_index
 from impact_analysis.theory.informativeness import informativeness
@@ -24,6 +25,8 @@ class AgentPrediction(msgspec.Struct, frozen=True):
     share: float
     threshold: dict[str, float] | None
     """The strength of misinformation in eq. 17. None if synchronous, or with forgetting."""
+    weakest_lie: Lie | None
+    """With which it alone overturns the decision. None if no lie would do."""
 
 
 class Prediction(msgspec.Struct, frozen=True):
@@ -35,11 +38,14 @@ class Prediction(msgspec.Struct, frozen=True):
     impact: float
     fairness: float
     """Jain's index of the agents' impacts."""
+    exposure: Exposure
     agents: dict[str, AgentPrediction]
 
 
-def predict(scenario: Scenario, idle: Idle, origin: Origin = "recorded") -> Prediction:
-    """`idle` is the form of the pins behind the agents' own impacts."""
+def predict(
+    scenario: Scenario, idle: Idle, origin: Origin = "recorded", strength: float = DEFAULT_STRENGTH
+) -> Prediction:
+    """`idle` is the form of the pins behind the agents' impacts, and `strength` the liars'."""
     fleet = Fleet.of(scenario, origin)
     size = len(scenario.agents), len(scenario.hypotheses)
     rounds = regime_rounds(scenario)
@@ -61,8 +67,7 @@ def predict(scenario: Scenario, idle: Idle, origin: Origin = "recorded") -> Pred
     steady = [fleet.log_ratio(d[r.state], masks[r], r.state) for r in chosen]
     growing = [regime for regime in rounds if fleet.grows(masks[regime])]
 
-    shares = np.array([sum(n for r, n in rounds.items() if r.state == s) for s in states])
-    shares = shares / shares.sum()
+    shares = np.array(list(state_shares(rounds).values()))
     weights = wrong_weights(states, shares, size[1])
     each = np.array([fleet.log_ratio_with_each_pinned(d[s], idle) for s in states])
     impacts = impact_of_each(fleet, d, shares, idle)
@@ -73,20 +78,25 @@ def predict(scenario: Scenario, idle: Idle, origin: Origin = "recorded") -> Pred
     chosen_states, chosen_shares = _states_and_shares(chosen, rounds)
     chosen_shares *= [bool(r.policy.pins) and not fleet.grows(masks[r]) for r in chosen]
     overall = impact_of(fleet, np.array(steady)[:, None], d, chosen_states, chosen_shares[:, None])
-    columns = zip(average(each, weights), impacts.value, impacts.shares(), strict=True)
+    lies = Lies(scenario, fleet, d)
+    columns = zip(
+        average(each, weights), impacts.value, impacts.shares(), lies.weakest(), strict=True
+    )
     return Prediction(
         log_ratio=headline(chosen, steady),
         growth=headline(growing, [fleet.growth(d[r.state], masks[r]) for r in growing]),
         impact=float(overall.value[0]),
         fairness=jain_index(impacts.shares()),
+        exposure=lies.exposure(strength),
         agents={
             scenario.agents[k].name: AgentPrediction(
                 named(log_ratio, weights),
                 float(impact),
                 float(share),
                 None if thresholds is None else named(thresholds[k], weights),
+                lie,
             )
-            for k, (log_ratio, impact, share) in enumerate(columns)
+            for k, (log_ratio, impact, share, lie) in enumerate(columns)
         },
     )
 
@@ -125,6 +135,15 @@ def regime_rounds(scenario: Scenario) -> dict[Regime, float]:
         ):
             rounds[Regime(state, Policy(phase.pins))] += frequency * len(phase.rounds)
     return rounds
+
+
+def state_shares(rounds: dict[Regime, float]) -> dict[int, float]:
+    """The share of the rounds of each state that occurs, in the order of the hypotheses."""
+    shares = dict.fromkeys(sorted({regime.state for regime in rounds}), 0.0)
+    total = sum(rounds.values())
+    for regime, count in rounds.items():
+        shares[regime.state] += count / total
+    return shares
 
 
 def _states_and_shares(regimes: list[Regime], rounds: dict[Regime, float]) -> tuple[Ints, Floats]:
