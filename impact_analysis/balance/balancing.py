@@ -11,13 +11,19 @@ from fusion_core.errors import listing
 from fusion_core.rules import PinMask
 from impact_analysis.balance.problem import LEAST_UPLINKS, Problem
 from impact_analysis.balance.results import AgentBalance, Balance, Figures
-from impact_analysis.balance.search import LEAST_WEIGHT, Search, Simplex
+from impact_analysis.balance.search import Search
+from impact_analysis.balance.simplex import LEAST_WEIGHT, Simplex
 from impact_analysis.theory.exposure import Lies, strength_of
 from impact_analysis.theory.impact import Impact, jain_index
 from impact_analysis.theory.prediction import impact_of_each
 
 _KEEP_SPEED = 0.1
 _KEEP_SPEED_WITH_FORGETTING = 0.5  # there, a slower fleet also stays less sure for good
+_STOPS = {
+    "speed": "The search stopped at {:.0%} of the speed of learning; --keep-speed sets that limit.",
+    "doubt": "The search stopped where the doubt would rise by more than the impact falls.",
+    "lie": "The search stopped where a weaker lie than before would overturn the decision.",
+}
 
 
 def balance(
@@ -72,7 +78,7 @@ def balance(
     if found is None:
         notes.append("No better weights were found, so they stay as they were.")
     else:
-        notes += _limit_notes(*search.limits_met(found), keep_speed)
+        notes += [_STOPS[limit].format(keep_speed) for limit in search.limits_met(found)]
     rows = np.transpose([old, new, impacts_before, impacts_after]).tolist()
     return Balance(
         protocol=problem.scenario.protocol,
@@ -85,16 +91,6 @@ def balance(
         weights=dict(zip(entries, written.tolist(), strict=True)),
         agents={name: AgentBalance(*row) for name, row in zip(names, rows, strict=True)},
     )
-
-
-def _limit_notes(on_speed: bool, on_doubt: bool, keep_speed: float) -> list[str]:
-    notes = {
-        f"The search stopped at {keep_speed:.0%} of the speed of learning. A lower --keep-speed "
-        "may lower the impact further.": on_speed,
-        "The search stopped where a lower impact would cost the fleet more belief in the truth "
-        "than it saves.": on_doubt,
-    }
-    return [note for note, applies in notes.items() if applies]
 
 
 def _figures(problem: Problem, weights: Floats) -> tuple[Figures, Floats]:

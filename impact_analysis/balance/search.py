@@ -1,150 +1,130 @@
-"""The minimax search.
+"""The search for the weights with the smallest largest impact, within the limits.
 
-    minimise t    subject to    |impact of k| ≤ t           for every agent
-                                speed ≥ the least allowed   against each hypothesis now ruled out
-                                doubt + t ≤ its value now
-
-The last two bar the useless optimum: a fleet that learns nothing has nothing to lose to a pin.
-
-Everything is in logarithms. The constraints enter an augmented Lagrangian, which L-BFGS-B
-minimises. A step of that is linear in the number of agents, where one of SLSQP is cubic. The
-problem is not convex, so the search starts from three places.
+Everything is in logarithms. L-BFGS-B minimises an augmented Lagrangian in stages. The *level*, the
+logarithm of the largest impact, is a soft maximum that is weighted by the agents' multipliers and
+sharper at each stage. The limits are quadratic penalties. A step is linear in the number of agents,
+where one of SLSQP is cubic. The problem is not convex, so the search starts from three places.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.optimize import Bounds, minimize
 
-from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.arrays import Floats
+from impact_analysis.balance.limits import Limit, Limits
 from impact_analysis.balance.problem import Problem
-from impact_analysis.balance.response import Response, evidence_of
+from impact_analysis.balance.response import NOTHING, Response, evidence_of
+from impact_analysis.balance.simplex import LEAST_WEIGHT, Simplex
 
-LEAST_WEIGHT = 1e-3  # of an equal share, so that every agent stays in the fleet
-TOLERANCE = 1e-3  # relative: a smaller gain or breach is rounding
+_WORTHWHILE = 1e-3  # a smaller relative gain is no reason to change the weights
+_TOLERANCE = 1e-4
 _STAGES = 12
-_STEPS = 120
+_STEPS = 100
+_REACH = 1.5  # how far a stage may move a log-weight; at the edge of the simplex all is flat
 
 
 @dataclass(frozen=True)
-class Simplex:
-    """Weights as a function of one unbounded number for each group that is free to move."""
+class _Stage:
+    """The multipliers, and how steeply an excess is charged: for the impacts, then the limits."""
 
-    fixed: Floats
-    """(agents,), with 0 for the free."""
-    free: Bools
-    groups: Ints
-    """For each free agent, its group, counted from 0."""
-
-    @property
-    def _room(self) -> float:
-        return float(1 - self.fixed.sum())
-
-    def weights(self, position: Floats) -> Floats:
-        weights, least = self.fixed.copy(), LEAST_WEIGHT / len(self.groups)
-        weights[self.free] = self._room * (
-            least + (1 - LEAST_WEIGHT) * softmax(position[self.groups])
-        )
-        return weights
-
-    def position(self, relative: Floats) -> Floats:
-        """Where the free agents' weights are about in these proportions."""
-        return np.log(np.bincount(self.groups, relative) / np.bincount(self.groups))
-
-    def gradient(self, position: Floats, by_weights: Floats) -> Floats:
-        """By the position, from that by the free agents' weights."""
-        parts = softmax(position[self.groups])
-        each = parts * (by_weights - parts @ by_weights)
-        return self._room * (1 - LEAST_WEIGHT) * np.bincount(self.groups, each)
+    scale: float
+    """Where log C is about −λ, it moves in proportion to its size. This takes that out."""
+    log_prices: Floats
+    sharpness: float
+    forces: dict[Limit, Floats]
+    stiffness: float
 
 
 class Search:
     def __init__(self, problem: Problem, keep_speed: float) -> None:
         self._problem, self._evidence = problem, evidence_of(problem)
-        self._now = now = self._at(problem.fleet.weights)
-        self._ruled_out = now.speeds > 0
-        self._slowest = now.speeds.min(where=self._ruled_out, initial=np.inf)
-        self._keep_speed = keep_speed
-        self._most_doubt = float(np.logaddexp(now.log_doubt, now.log_impacts.max()))
+        self._now = self._at(problem.fleet.weights)
+        self._limits = Limits(self._now, keep_speed, forgets=problem.fleet.forgetting > 0)
 
     def best(self, simplex: Simplex) -> Floats | None:
         """None unless some weights within the limits beat the present ones."""
-        best, least = None, self._now.log_impacts.max() - TOLERANCE
-        for start in self._starts(simplex):
+        best, to_beat = None, self._now.log_impacts.max() - _WORTHWHILE
+        equal = simplex.position(np.zeros(len(simplex.free)))
+        least = LEAST_WEIGHT / len(simplex.groups)
+        present = simplex.position(np.log(self._problem.fleet.weights.clip(least)))
+        for start in (self._equalised(simplex), equal, present):
             for weights in self._descend(simplex, start):
-                response = self._at(weights)
-                level = response.log_impacts.max()
-                if level < least and self._breaches(response, level).max() < TOLERANCE / 10:
-                    best, least = weights, level
+                level = self._at(weights).log_impacts.max()
+                if level < to_beat and not self._past(weights, _TOLERANCE):
+                    best, to_beat = weights, level - _TOLERANCE
         return best
 
-    def limits_met(self, weights: Floats) -> tuple[bool, bool]:
-        """Whether these weights lie on the limit of speed, and on that of doubt."""
-        response = self._at(weights)
-        met = self._breaches(response, response.log_impacts.max()) > -TOLERANCE
-        return bool(met[1:].any()), bool(met[0]) and self._problem.fleet.forgetting > 0
+    def limits_met(self, weights: Floats) -> list[Limit]:
+        return self._past(weights, -_WORTHWHILE)
 
     def _at(self, weights: Floats) -> Response:
         return Response(self._problem, self._evidence, weights)
 
-    def _breaches(self, response: Response, level: float) -> Floats:
-        """Positive past the limit of doubt, and then past each of speed."""
-        doubt = np.logaddexp(response.log_doubt, level) - self._most_doubt
-        return np.append(doubt, self._keep_speed - response.speeds[self._ruled_out] / self._slowest)
+    def _past(self, weights: Floats, by: float) -> list[Limit]:
+        response = self._at(weights)
+        breaches = self._limits.breaches(response, response.log_impacts.max())
+        return [limit for limit, breach in breaches.items() if (breach > by).any()]
 
-    def _starts(self, simplex: Simplex) -> list[Floats]:
-        """An equal pull for all, equal weights, and the present ones."""
-        fleet, free = self._problem.fleet, simplex.free
-        relative = [
-            1 / fleet.participation[free].clip(1e-6),
-            np.ones(free.sum()),
-            fleet.weights[free].clip(LEAST_WEIGHT / free.sum()),
-        ]
-        positions = [simplex.position(each / each.sum()) for each in relative]
-        return list({each.round(9).tobytes(): each for each in positions}.values())
+    def _equalised(self, simplex: Simplex) -> Floats:
+        """Towards equal impacts, from equal π p. Often that is the optimum, and the fairest one."""
+        position = simplex.position(-np.log(self._problem.fleet.participation.clip(1e-6)))
+        for _ in range(_STEPS):
+            levels = simplex.position(self._at(simplex.weights(position)).log_impacts)
+            middle = np.median(levels)
+            position += ((middle - levels) / (2 * max(1.0, -middle))).clip(-0.05, 0.05)
+        return position
 
     def _descend(self, simplex: Simplex, position: Floats) -> Iterator[Floats]:
-        """The weights after each stage. The level, log t, is the last of the variables."""
-        start = self._at(simplex.weights(position))
-        level, agents = start.log_impacts.max(), len(start.log_impacts)
-        if level < -1e100:  # nobody has any impact
+        """The weights at the start, and after each stage."""
+        weights = simplex.weights(position)
+        yield weights
+        response = self._at(weights)
+        level, agents = response.log_impacts.max(), len(weights)
+        if level == NOTHING:
             return
-        # Without forgetting, log C is about −λ, and moves in proportion to its size.
-        scale = max(1.0, -level) if self._problem.fleet.forgetting == 0 else 1.0
-        limits = len(self._breaches(start, level))
-        stiffness = np.append(np.full(agents, 10 / agents), np.full(limits, 10.0))
-        prices = np.zeros(agents + limits)
-
-        def lagrangian(point: Floats) -> tuple[float, Floats, Floats]:
-            weights, level = simplex.weights(point[:-1]), point[-1] * scale
-            response = self._at(weights)
-            breaches = np.append(response.log_impacts - level, self._breaches(response, level))
-            breaches[: agents + 1] /= scale
-            forces = (prices + stiffness * breaches.clip(-1e100)).clip(0)
-            by_impacts, by_limit = forces[:agents] / scale, forces[agents] / scale
-            part = np.exp(level - np.logaddexp(response.log_doubt, level))
-            by_speeds = np.zeros(self._ruled_out.shape)
-            by_speeds[self._ruled_out] = -forces[agents + 1 :] / self._slowest
-            by_logs = response.gradient(by_impacts, by_limit * (1 - part), by_speeds)
-            gradient = np.append(
-                simplex.gradient(point[:-1], by_logs[simplex.free] / weights[simplex.free]),
-                1 + scale * (by_limit * part - by_impacts.sum()),
-            )
-            return point[-1] + (forces**2 / stiffness).sum() / 2, gradient, forces
-
-        point = np.append(position, level / scale)
+        stage = _Stage(
+            scale=max(1.0, -level - np.log(agents)),
+            log_prices=np.full(agents, -np.log(agents)),
+            sharpness=4 + 2 * np.log(agents),
+            forces={k: 0 * v for k, v in self._limits.breaches(response, level).items()},
+            stiffness=300.0,
+        )
         for _ in range(_STAGES):
-            point = minimize(
-                lambda point: lagrangian(point)[:2],
-                point,
+            position = minimize(
+                lambda at, stage: self._lagrangian(simplex, at, stage)[:2],
+                position,
+                args=(stage,),
                 jac=True,
                 method="L-BFGS-B",
-                options={"maxiter": _STEPS, "ftol": 1e-12, "gtol": 1e-7 / agents},
+                bounds=Bounds(position - _REACH, position + _REACH),
+                options={"maxiter": _STEPS, "ftol": 1e-11, "gtol": 1e-6 / agents},
             ).x
-            yield simplex.weights(point[:-1])
-            forces = lagrangian(point)[2]
-            if scale * np.abs((forces - prices) / stiffness).max() < TOLERANCE / 100:
+            before, weights = weights, simplex.weights(position)
+            yield weights
+            moved = stage.scale * np.abs(weights - before).sum()
+            if moved < _TOLERANCE / 10 and not self._past(weights, _TOLERANCE):
                 return
-            prices, stiffness = forces, 2 * stiffness
+            stage = self._lagrangian(simplex, position, stage)[2]
+
+    def _lagrangian(
+        self, simplex: Simplex, position: Floats, stage: _Stage
+    ) -> tuple[float, Floats, _Stage]:
+        """Its value, its gradient, and the stage that follows if this is its minimum."""
+        response = self._at(simplex.weights(position))
+        terms = stage.log_prices + stage.sharpness / stage.scale * response.log_impacts
+        total = np.logaddexp.reduce(terms)
+        level, log_prices = total * stage.scale / stage.sharpness, terms - total
+        forces = {
+            limit: (stage.forces[limit] + stage.stiffness * breach).clip(0)
+            for limit, breach in self._limits.breaches(response, level).items()
+        }
+        penalty = sum((force**2).sum() for force in forces.values()) / (2 * stage.stiffness)
+        by_level, slopes = self._limits.slopes(response, level, forces)
+        by_logs = response.gradient(np.exp(log_prices) * (1 / stage.scale + by_level), slopes)
+        least = np.log(1e-6 / len(terms))  # so that an agent with slack can come back
+        following = _Stage(
+            stage.scale, log_prices.clip(least), 2 * stage.sharpness, forces, 2 * stage.stiffness
+        )
+        return level / stage.scale + penalty, simplex.gradient(position, by_logs), following

@@ -8,6 +8,7 @@ from fusion_core.arrays import Floats
 from fusion_core.rules import Pin, PinMask, Protocol
 from impact_analysis.analysis import Examination
 from impact_analysis.plotting import PROTOCOLS, VARIANTS, Variant
+from impact_analysis.theory.exposure import Lies
 from impact_analysis.theory.impact import Impact
 from impact_analysis.theory.prediction import impact_of, impact_of_each
 
@@ -20,6 +21,7 @@ class Outlook:
     """The log-ratio by which the liar holds every wrong hypothesis above the truth."""
     lies: dict[Variant, Floats]
     """The liar's impact at each strength."""
+    exposed: dict[Protocol, Lies]
 
 
 def outlook(examination: Examination, liar: int) -> Outlook:
@@ -59,4 +61,5 @@ def outlook(examination: Examination, liar: int) -> Outlook:
         for variant, (start, slope) in lines.items()
     }
     impacts = {p: impact_of_each(fleet, d, shares, "silent") for p, fleet in fleets.items()}
-    return Outlook(impacts, strengths, lies)
+    exposed = {p: Lies(expectation.scenario, fleet, d) for p, fleet in fleets.items()}
+    return Outlook(impacts, strengths, lies, exposed)

@@ -10,6 +10,7 @@ from impact_analysis import wording
 from impact_analysis.analysis import Examination
 from impact_analysis.plotting import encoded, styled
 from impact_analysis.report import plots
+from impact_analysis.report.exposure import exposure_section
 from impact_analysis.report.findings import findings
 from impact_analysis.report.outlook import outlook
 from impact_analysis.report.traces import trace
@@ -48,9 +49,9 @@ def render(view: View, examination: Examination) -> str:
 def _pictures(view: View, examination: Examination) -> dict[str, object]:
     analysis = examination.analysis
     if not analysis.rounds:
-        return {"plots": {}}
+        return {"plots": {}, "exposure": None}
     traces, liar = trace(view, examination), analysis.ranking[0]
-    fairness = []
+    fairness, exposure = [], None
     with styled():
         figures = {
             "belief": plots.belief_over_time(analysis, traces, view.log.scenario.hypotheses),
@@ -61,6 +62,7 @@ def _pictures(view: View, examination: Examination) -> dict[str, object]:
             ahead = outlook(examination, list(analysis.agents).index(liar))
             figures["protocols"] = plots.protocols(analysis, ahead)
             figures["lies"] = plots.lies(analysis, ahead, liar)
+            exposure = exposure_section(ahead.exposed, analysis.protocol, plots.MOST_AGENTS)
             for protocol, impacts in ahead.impacts.items():
                 largest, index = np.abs(impacts.value).max(), jain_index(impacts.shares())
                 fairness.append([protocol, wording.number(largest, 3), wording.number(index, 3)])
@@ -69,6 +71,7 @@ def _pictures(view: View, examination: Examination) -> dict[str, object]:
         "plots": images,
         "liar": liar,
         "fairness": fairness,
+        "exposure": exposure,
         "period": f"{format_time(traces.start)} to {format_time(traces.end)}",
         "rounds_in_bin": analysis.rounds / len(traces.margin),
     }

@@ -66,7 +66,8 @@ def belief_over_time(analysis: Analysis, traces: Traces, hypotheses: Sequence[st
     )
     margin.axhline(0, color=MUTED, lw=0.8)
     margin.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, borderpad=0)
-    margin.set_ylabel(f"log-ratio of the {'truth' if labelled else 'decision'} (nats)")
+    decision = "decision\nwith nobody pinned" if analysis.pinned else "decision"
+    margin.set_ylabel(f"log-ratio of the {'truth' if labelled else decision} (nats)")
     _rounds_axis(margin, traces)
     return figure
 

@@ -1,12 +1,16 @@
 """A run over time, averaged into a few hundred bins, so that a report's size is bounded."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import UNKNOWN, PinMask, Policy, decide
-from impact_analysis.analysis import Examination
+from fusion_core.runlog import Block
+from impact_analysis.analysis import Analysis, Examination
+from impact_analysis.analysis.replays import PinnedReplays
+from impact_analysis.evidence import with_evidence
 from impact_analysis.theory.mean import MeanPath
 from impact_analysis.view import View
 
@@ -18,7 +22,7 @@ _LONGEST_STRETCH = 2**16  # rounds of the theory's path that are held at once
 class Traces:
     """The *margin* is the log-ratio of the truth, averaged over the wrong hypotheses.
 
-    Where the truth is not known, the fleet's decision stands in for it.
+    Where the truth is not known, the fleet's decision with nobody pinned stands in for it.
     """
 
     edges: Floats  # (bins + 1,), in rounds
@@ -43,8 +47,8 @@ def trace(view: View, examination: Examination) -> Traces:
     lowest, highest = np.full(bins.count, np.inf), np.full(bins.count, -np.inf)
     stretches: list[tuple[int, int, Policy]] = []  # first round, state and policy
     times: list[int] = []
-    for block in view.blocks():
-        states = np.where(block.truth == UNKNOWN, decide(block.fused).clip(0), block.truth)
+    for block, unpinned in _with_unpinned_beliefs(view, analysis):
+        states = np.where(block.truth == UNKNOWN, decide(unpinned).clip(0), block.truth)
         for row in np.flatnonzero(np.diff(states, prepend=UNKNOWN)).tolist():
             if not stretches or stretches[-1][1:] != (states[row], block.policy):
                 stretches.append((int(block.numbers[row]), int(states[row]), block.policy))
@@ -74,6 +78,15 @@ def trace(view: View, examination: Examination) -> Traces:
         start=int(times[0]),
         end=int(times[-1]),
     )
+
+
+def _with_unpinned_beliefs(view: View, analysis: Analysis) -> Iterator[tuple[Block, Floats]]:
+    """The replay is spared where no round lacks a truth, or no pin can have left a mark."""
+    if analysis.labelled_rounds == analysis.rounds or not (analysis.pinned or view.is_partial):
+        return ((block, block.fused) for block in view.blocks())
+    replays = PinnedReplays(view.log.scenario)
+    blocks = with_evidence(view.blocks(), view.log.scenario)
+    return ((block, replays.advance(block, evidence)[:, -1]) for block, evidence in blocks)
 
 
 class _Bins:
