@@ -77,7 +77,7 @@ def sweep(
     if out is not None:
         check_writable(Path(out), force=force)
     grid, trials = Grid(scenarios.read(scenario), vary), int(trials)
-    chosen = [protocols] if isinstance(protocols, str) else list(protocols)
+    chosen = list(protocols) if isinstance(protocols, Iterator) else protocols  # it is read often
     varied = set(map(fold, vary))
     if idle is not None and any(path.endswith(".idle") for path in varied):
         raise InputError("--idle would override the idle that is varied; give one or the other")

@@ -1,5 +1,6 @@
 """Scenario files with new weights: the user's own text, or one made from a run's log."""
 
+import re
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 
@@ -17,6 +18,8 @@ from fusion_core.scenario.schema import (
     read_keys,
 )
 
+_BEFORE_AN_AGENT = re.compile(r"""^(?=[ \t]*\[\[[ \t"']*agents[ \t"']*\]\])""", re.I | re.M)
+
 
 def entries_of(table: Mapping[str, Any]) -> dict[str, tuple[int, float]]:
     """Each agent or group of a valid scenario, with its size and its weight as written."""
@@ -26,14 +29,15 @@ def entries_of(table: Mapping[str, Any]) -> dict[str, tuple[int, float]]:
 
 def rewritten(text: str, weights: Mapping[int, float], protocol: str | None) -> str:
     """With these weights, by their agents' places, and this protocol. The rest stays as it is."""
-    document = tomlkit.parse(text)
-    agents = fold_keys(document)["agents"]
+    # In pieces, since tomlkit would gather agents that have other tables between them.
+    pieces = [tomlkit.parse(piece) for piece in _BEFORE_AN_AGENT.split(text)]
+    agents = [agent for piece in pieces for agent in fold_keys(piece).get("agents", [])]
     newline = "\r\n" if "\r\n" in text else "\n"
     for place, weight in weights.items():
         _put(agents[place], "weight", weight, "name", newline)
     if protocol is not None:
-        _put(document, "protocol", protocol, "hypotheses", newline)
-    return tomlkit.dumps(document)
+        _put(pieces[0], "protocol", protocol, "hypotheses", newline)
+    return "".join(map(tomlkit.dumps, pieces))
 
 
 def _put(table: MutableMapping[str, Any], key: str, value: Any, below: str, newline: str) -> None:

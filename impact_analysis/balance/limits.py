@@ -26,7 +26,8 @@ class Limits:
         self._ruled_out = now.speeds > 0
         self._slowest = now.speeds.min(where=self._ruled_out, initial=np.inf)
         self._most_doubt = np.logaddexp(now.log_doubt, now.log_impacts.max())
-        overturning = self._ruled_out.all(axis=1)[:, None, None] & np.isfinite(now.lies)
+        right = self._ruled_out.all(axis=1, keepdims=True)
+        overturning = np.expand_dims(right, -1) & np.isfinite(now.lies)
         self._weakest = now.lies.min(where=overturning, initial=np.inf)
         self._watched = overturning & (forgets and self._weakest > 0)
 

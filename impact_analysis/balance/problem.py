@@ -22,6 +22,8 @@ _MAX_ENTRIES = 1_000_000  # states × agents × hypotheses
 class Problem:
     scenario: Scenario
     basis: Basis
+    recorded: bool
+    """Whether the informativeness is that of real data."""
     fleet: Fleet
     informativeness: dict[int, Floats]
     """(agents, hypotheses), for each state that occurs."""
@@ -35,9 +37,11 @@ class Problem:
         """As `theory` sees the scenario, which must say how informative every agent is."""
         fleet, shares = Fleet.of(scenario, "recorded"), state_shares(regime_rounds(scenario))
         _check_size(scenario, len(shares))
+        trained = any(agent.informativeness for agent in scenario.agents)
         return cls(
             scenario,
-            "training" if any(agent.informativeness for agent in scenario.agents) else "models",
+            "training" if trained else "models",
+            trained,
             fleet,
             {state: informativeness(scenario, state, "recorded").mean for state in shares},
             np.array(list(shares.values())),
@@ -67,6 +71,7 @@ class Problem:
         return cls(
             scenario,
             "measured",
+            analysis.origin != "emulated",
             replace(Fleet.of(scenario, analysis.origin), participation=spoke),
             {state: evidence(names[state]) for state in rounds},
             np.array(list(rounds.values())) / sum(rounds.values()),

@@ -16,7 +16,10 @@ class Figures(msgspec.Struct, frozen=True):
     fairness: float
     """Jain's index of the agents' impacts."""
     speed: float
-    """The nats that a round adds against the wrong hypothesis that is hardest to rule out."""
+    """The nats that a round adds against the hardest of the hypotheses that the fleet rules out.
+
+    Those are the same before and after: the ones that it rules out before.
+    """
     doubt: float
     """The belief in the wrong hypotheses with nobody pinned. It is 0 without forgetting."""
     weakest_lie: float

@@ -91,11 +91,14 @@ class Search:
             forces={k: 0 * v for k, v in self._limits.breaches(response, level).items()},
             stiffness=300.0,
         )
+
+        def objective(at: Floats) -> tuple[float, Floats]:
+            return self._lagrangian(simplex, at, stage)[:2]
+
         for _ in range(_STAGES):
             position = minimize(
-                lambda at, stage: self._lagrangian(simplex, at, stage)[:2],
+                objective,
                 position,
-                args=(stage,),
                 jac=True,
                 method="L-BFGS-B",
                 bounds=Bounds(position - _REACH, position + _REACH),

@@ -40,4 +40,4 @@ class Simplex:
         by_weights = by_logs[self.free] / self.weights(position)[self.free]
         parts = softmax(position[self.groups])
         each = parts * (by_weights - parts @ by_weights)
-        return self._room * (1 - LEAST_WEIGHT) * np.bincount(self.groups, each)
+        return np.asarray(self._room * (1 - LEAST_WEIGHT) * np.bincount(self.groups, each))

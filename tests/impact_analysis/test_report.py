@@ -2,11 +2,17 @@
 
 import base64
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
+from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
 import fleetfuse
+from fusion_core.rules import UNKNOWN
+from impact_analysis.analysis import examine
+from impact_analysis.report.traces import trace
+from impact_analysis.view import View
 from tests.support import memory
 from tests.support.fleets import gaussian, paper, road, scenarios, trio
 from tests.support.needs import program
@@ -45,12 +51,28 @@ def test_a_report_leads_with_its_findings_and_holds_every_part(browser, tmp_path
         "Who spoke when",
         "The protocols side by side",
         "Impact against the strength of a lie",
+        "What overturns the decision",
         "Messages",
     ]
     assert (
         page.locator("#findings li").first.inner_text().startswith('"bus" sways the decision most')
     )
     assert page.locator("img").count() == 5
+    lie = fleetfuse.theory("road")["asymmetric"].agents["bus"].weakest_lie
+    cells = page.locator("#exposure td").all_inner_texts()
+    assert cells[:4] == ["bus", f"{lie.strength:.3f}", lie.truth, lie.towards]
+    assert '"bus" alone can overturn' in page.locator("#findings").inner_text()
+
+
+def test_without_labels_the_plot_follows_the_decision_with_nobody_pinned(tmp_path):
+    lying = paper(interventions=[{"agent": "agent-1", "log_belief": [-10, 0]}], rounds=200)
+    log = memory.logged(tmp_path, replace(lying, truth=()), memory.emulate(lying))
+    traces = trace(View(log), examine(View(log)))
+    assert (traces.truth == UNKNOWN).all()
+    beliefs = fleetfuse.history(tmp_path).log_beliefs[100:]
+    assert traces.margin[100:] == pytest.approx(beliefs[:, 0] - beliefs[:, 1])
+    assert np.max(traces.margin[100:]) < 0
+    assert traces.theory[-1] == pytest.approx(-8.39375, abs=0.01)
 
 
 def test_names_stay_text_in_the_page_and_in_the_plots(browser, tmp_path):

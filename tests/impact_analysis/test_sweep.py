@@ -92,3 +92,10 @@ def test_workers_do_not_outlive_a_killed_sweep(tmp_path):
     assert workers
     _, alive = psutil.wait_procs(workers, timeout=3)
     assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_one_protocol_and_a_float_of_trials_are_taken_as_in_simulate():
+    options = {"protocols": "symmetric", "trials": 1e1, "rounds": 20, "workers": 1}
+    table = fleetfuse.sweep("paper", {"seed": [1]}, **options)
+    assert table["protocol"].tolist() == ["symmetric"]
+    assert table["accuracy"][0] == fleetfuse.simulate("paper", **options)["symmetric"].accuracy
