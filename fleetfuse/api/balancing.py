@@ -1,6 +1,7 @@
 """Choosing the weights that leave no agent with more impact than it must have."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -122,4 +123,5 @@ def _text(source: scenarios.ScenarioSource, table: Mapping[str, Any]) -> str:
         return scenario_text(table, ["Weighted by `fleetfuse balance`."])
     path = Path(source)
     file = path if path.is_file() else scenarios.BUNDLED[str(path).casefold()]
-    return file.read_bytes().decode("utf-8-sig")  # with its own line endings
+    # With its own line endings, but for a lone CR, which TOML does not allow.
+    return re.sub(r"\r(?!\n)", "\n", file.read_bytes().decode("utf-8-sig"))

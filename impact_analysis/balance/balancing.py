@@ -58,7 +58,7 @@ class _Roles:
             return []
         movers = np.unique(self.groups[self.free], return_inverse=True)[1]
         held = [self.unheard, self.unheard | self.blind] if self.blind.any() else [self.unheard]
-        return [Simplex(old * each, self.free, movers) for each in held]
+        return [Simplex(old * each, old[~each].sum(), self.free, movers) for each in held]
 
     def notes(self, problem: Problem, new: Floats) -> list[str]:
         agents, measured = problem.scenario.agents, problem.basis == "measured"

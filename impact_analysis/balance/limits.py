@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from fusion_core.arrays import Floats
-from impact_analysis.balance.response import Response, Slopes
+from impact_analysis.balance.response import NEGLIGIBLE, Response, Slopes
 
 Limit = Literal["speed", "doubt", "lie"]
 
@@ -23,13 +23,13 @@ class Limits:
 
     def __init__(self, now: Response, keep_speed: float, *, forgets: bool) -> None:
         self._keep_speed, self._forgets = keep_speed, forgets
-        self._ruled_out = now.speeds > 0
+        self._ruled_out = now.speeds > NEGLIGIBLE
         self._slowest = now.speeds.min(where=self._ruled_out, initial=np.inf)
         self._most_doubt = np.logaddexp(now.log_doubt, now.log_impacts.max())
         right = self._ruled_out.all(axis=1, keepdims=True)
         overturning = np.expand_dims(right, -1) & np.isfinite(now.lies)
         self._weakest = now.lies.min(where=overturning, initial=np.inf)
-        self._watched = overturning & (forgets and self._weakest > 0)
+        self._watched = overturning & (forgets and self._weakest > NEGLIGIBLE)
 
     def breaches(self, response: Response, level: float) -> dict[Limit, Floats]:
         """Relative, and positive past a limit."""

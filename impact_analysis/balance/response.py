@@ -13,6 +13,7 @@ from fusion_core.arrays import Floats
 from impact_analysis.balance.problem import Problem
 
 NOTHING = -1e250  # the logarithm of an impact of 0
+NEGLIGIBLE = 1e-30  # nothing smaller is divided by
 
 
 class Slopes(NamedTuple):
@@ -43,7 +44,7 @@ class Response:
         drive = drives.sum(axis=2)
         restraint = fleet.restraint(pull, lag.sum() - lag)
         settles = restraint > 0  # elsewhere the log-ratio grows, and no doubt is left
-        self._restraint = np.where(settles, restraint.clip(1e-100), 1.0)
+        self._restraint = np.where(settles, restraint.clip(NEGLIGIBLE), 1.0)
         rest = drive[..., None] - drives
         self._log_ratios = rest / self._restraint
 
@@ -63,7 +64,7 @@ class Response:
         """Of their sizes, (agents,)."""
         self.speeds: Floats = drive / (1 + lag.sum())
         """(states, wrong hypotheses), with nobody pinned."""
-        self._pull = fleet.pull.clip(1e-100)
+        self._pull = fleet.pull.clip(NEGLIGIBLE)
         self._lies = rest[..., :-1] / self._pull
         self.lies: Floats = np.where(fleet.pull > 0, self._lies, np.inf)
         """The weakest that overturn, (states, wrong hypotheses, agents). They may be negative."""

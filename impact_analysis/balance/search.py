@@ -88,7 +88,7 @@ class Search:
             scale=max(1.0, -level - np.log(agents)),
             log_prices=np.full(agents, -np.log(agents)),
             sharpness=4 + 2 * np.log(agents),
-            forces={k: 0 * v for k, v in self._limits.breaches(response, level).items()},
+            forces={k: np.zeros_like(v) for k, v in self._limits.breaches(response, level).items()},
             stiffness=300.0,
         )
 

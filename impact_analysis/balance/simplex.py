@@ -16,17 +16,15 @@ class Simplex:
 
     fixed: Floats
     """(agents,), with 0 for the free."""
+    room: float
+    """What they leave of 1."""
     free: Bools
     groups: Ints
     """For each free agent, its group, counted from 0."""
 
-    @property
-    def _room(self) -> float:
-        return float(1 - self.fixed.sum())
-
     def weights(self, position: Floats) -> Floats:
         weights, least = self.fixed.copy(), LEAST_WEIGHT / len(self.groups)
-        weights[self.free] = self._room * (
+        weights[self.free] = self.room * (
             least + (1 - LEAST_WEIGHT) * softmax(position[self.groups])
         )
         return weights
@@ -40,4 +38,4 @@ class Simplex:
         by_weights = by_logs[self.free] / self.weights(position)[self.free]
         parts = softmax(position[self.groups])
         each = parts * (by_weights - parts @ by_weights)
-        return np.asarray(self._room * (1 - LEAST_WEIGHT) * np.bincount(self.groups, each))
+        return np.asarray(self.room * (1 - LEAST_WEIGHT) * np.bincount(self.groups, each))

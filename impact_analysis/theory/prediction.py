@@ -121,7 +121,7 @@ def threshold(fleet: Fleet, informativeness: Floats) -> Floats:
     """Eq. 17, (agents, hypotheses): the lie at which eq. 13 and eq. 15 cross."""
     symmetric = replace(fleet, symmetric=True).log_ratio_with_each_pinned(informativeness, "silent")
     printed = replace(fleet, symmetric=False).log_ratio_with_each_pinned(informativeness, "uniform")
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return (symmetric - printed) / (1 - fleet.participation[:, None])
 
 
