@@ -80,6 +80,8 @@ def _is_run(source: scenarios.ScenarioSource) -> bool:
     """A bundled scenario's name comes before a folder's, as in every command."""
     if isinstance(source, Mapping):
         return False
+    if Path(source).is_fifo():
+        raise InputError(f"{source}: balance reads its scenario twice, so give a file, not a pipe")
     return Path(source).is_dir() and os.fspath(source).casefold() not in scenarios.BUNDLED
 
 
@@ -102,8 +104,9 @@ def _measured(
         reweighted = tuple(msgspec.structs.replace(agent, weight=w) for agent, w in agents)
         source = table_of(msgspec.structs.replace(logged, agents=reweighted))
     loaded = scenarios.load(source, protocol=logged.protocol)
+    muted = {logged.agents[k].name for block in view.blocks() for k in block.policy.muted}
     with located(run):
-        return source, Problem.measured(loaded, examination)
+        return source, Problem.measured(loaded, examination, muted)
 
 
 def _check_alike(scenario: Scenario, logged: Scenario) -> None:

@@ -77,7 +77,7 @@ def _stated(values: Table, schema: type[msgspec.Struct]) -> Table:
     """Without what a file has no key for, and what goes without saying."""
     defaults = {field.name: field.default for field in msgspec.structs.fields(schema)}
     return {
-        key: {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
+        key: value
         for key, value in values.items()
         if key in defaults and value not in (None, (), [], defaults[key])
     }

@@ -1,5 +1,6 @@
 """The fleet to be balanced, from a scenario or from what a run measured."""
 
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -30,7 +31,7 @@ class Problem:
     shares: Floats
     """Of the rounds, for each of those states."""
     unheard: Bools
-    """The agents that never speak, or too seldom to have been measured."""
+    """The agents that never speak, or that a run did not measure fairly."""
 
     @classmethod
     def stated(cls, scenario: Scenario) -> Self:
@@ -49,8 +50,11 @@ class Problem:
         )
 
     @classmethod
-    def measured(cls, scenario: Scenario, examination: Examination) -> Self:
-        """With the participation, informativeness and states of a run of the same agents."""
+    def measured(cls, scenario: Scenario, examination: Examination, muted: Set[str]) -> Self:
+        """With the participation, informativeness and states of a run of the same agents.
+
+        An agent that was `muted` for a time would pass for a quiet one, and so gain weight.
+        """
         analysis, names = examination.analysis, scenario.hypotheses
         agents = [analysis.agents[agent.name] for agent in scenario.agents]
         logged = examination.expectation.scenario.hypotheses
@@ -75,7 +79,8 @@ class Problem:
             replace(Fleet.of(scenario, analysis.origin), participation=spoke),
             {state: evidence(names[state]) for state in rounds},
             np.array(list(rounds.values())) / sum(rounds.values()),
-            np.rint(spoke * analysis.rounds) < LEAST_UPLINKS,
+            (np.rint(spoke * analysis.rounds) < LEAST_UPLINKS)
+            | [agent.name in muted for agent in scenario.agents],
         )
 
     @property

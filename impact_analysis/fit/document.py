@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 import tomlkit
-from tomlkit.items import Table
+from tomlkit.items import AoT, Table
 
 from impact_analysis.fit.fitting import Fit
 
@@ -39,24 +39,21 @@ def scenario_text(scenario: Mapping[str, Any], heading: Iterable[str]) -> str:
     for line in heading:
         document.add(tomlkit.comment(line))
     document.add(tomlkit.nl())
-    lists = {
-        key: value
-        for key, value in keys.items()
-        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping)
-    }
-    document.update(_table({key: value for key, value in keys.items() if key not in lists}))
-    for key, entries in lists.items():
-        document.add(tomlkit.nl())
-        tables = tomlkit.aot()
-        for entry in entries:
-            tables.append(_table(entry))
-        document[key] = tables
+    document.update(_table({key: value for key, value in keys.items() if not _holds_tables(value)}))
+    for key, value in keys.items():
+        if _holds_tables(value):
+            document.add(tomlkit.nl())
+            document[key] = AoT([_table(entry) for entry in value])
     return tomlkit.dumps(document).rstrip() + "\n"
 
 
 def _plain(value: Any) -> Any:
     """For what a Python caller may put in a scenario: any mapping, and NumPy's types."""
     return dict(value) if isinstance(value, Mapping) else value.tolist()
+
+
+def _holds_tables(value: object) -> bool:
+    return isinstance(value, list | tuple) and any(isinstance(entry, Mapping) for entry in value)
 
 
 def _table(entries: Mapping[str, Any]) -> Table:
@@ -66,6 +63,9 @@ def _table(entries: Mapping[str, Any]) -> Table:
             continue
         if isinstance(value, Mapping):
             table[key] = _table(value)
+            continue
+        if _holds_tables(value):
+            table[key] = AoT([_table(entry) for entry in value])
             continue
         item = tomlkit.item(value)
         if isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple):

@@ -55,8 +55,8 @@ def exposure_section(exposed: Mapping[Protocol, Lies], own: Protocol, most: int)
     if lie := weakest[order[0]]:
         means = f"a lie of {number(lie.strength, 3)} nats" if lie.strength else "a uniform belief"
         finding = (
-            f"By the theory, {quote(agents[order[0]].name)} alone can overturn the decision for "
-            f"{quote(lie.truth)}, with {means}."
+            f"By the theory, {quote(agents[order[0]].name)} alone can overturn the decision, from "
+            f"{quote(lie.truth)} to {quote(lie.towards)}, with {means}."
         )
     titles = ["agent", f"{own} (this run)", "truth", "lie for", *others]
     return ExposureSection(finding, titles, lies, coalitions, wrong_states_sentence(exposures[0]))

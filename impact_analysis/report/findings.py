@@ -70,7 +70,8 @@ def _pins(analysis: Analysis) -> str | None:
 
 def _accuracy(analysis: Analysis) -> str:
     if math.isnan(analysis.accuracy):
-        return "The run has no labels, so the fleet's own decision stands in for the truth."
+        decision = "decision with nobody pinned" if analysis.pinned else "own decision"
+        return f"The run has no labels, so the fleet's {decision} stands in for the truth."
     name = max(analysis.agents, key=lambda name: analysis.agents[name].accuracy_alone)
     accuracy = percent(analysis.agents[name].accuracy_alone)
     return f"The best agent alone, {quote(name)}, would have been right in {accuracy}."

@@ -84,8 +84,8 @@ def _with_unpinned_beliefs(view: View, analysis: Analysis) -> Iterator[tuple[Blo
     """The replay is spared where no round lacks a truth, or no pin can have left a mark."""
     if analysis.labelled_rounds == analysis.rounds or not (analysis.pinned or view.is_partial):
         return ((block, block.fused) for block in view.blocks())
-    replays = PinnedReplays(view.log.scenario)
-    blocks = with_evidence(view.blocks(), view.log.scenario)
+    replays = PinnedReplays(view.log.scenario, view.log.start)
+    blocks = with_evidence(view.blocks(), view.log.scenario, view.log.start)
     return ((block, replays.advance(block, evidence)[:, -1]) for block, evidence in blocks)
 
 

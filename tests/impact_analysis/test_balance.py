@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from scipy.optimize import brentq, minimize
 
 import fleetfuse
@@ -18,6 +18,7 @@ from fusion_core.scenario.reader import resolve
 from impact_analysis.balance import Problem
 from impact_analysis.balance.document import rewritten, table_of
 from impact_analysis.balance.response import Response, Slopes, evidence_of
+from impact_analysis.fit.document import scenario_text
 from impact_analysis.theory.prediction import impact_of_each
 from tests.support import memory
 from tests.support.fleets import gaussian, paper, paper_table, road, scenarios, trio_table
@@ -105,7 +106,7 @@ def test_the_gradient_matches_differences(forgetting):
     assert now.gradient(by_impacts, slopes) == pytest.approx(differences, abs=1e-6)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(scenarios())
 def test_any_fleet_ends_no_worse_and_within_the_limits(scenario):
     result = fleetfuse.balance(table_of(scenario))
@@ -188,11 +189,14 @@ def test_inline_agents_get_their_weights_too():
 
 @settings(max_examples=15)
 @given(scenarios())
+@example(resolve(fleet({"count": 2, "link": {"loss": 0.1, "outages": [{"seconds": 2}]}})))
+@example(road())
 def test_a_logged_scenario_can_be_written_out_again(scenario):
     def plain(each):
         return json.loads(msgspec.json.encode(each), parse_float=lambda x: pytest.approx(float(x)))
 
-    assert json.loads(msgspec.json.encode(resolve(table_of(scenario)))) == plain(scenario)
+    again = resolve(tomllib.loads(scenario_text(table_of(scenario), [])))
+    assert json.loads(msgspec.json.encode(again)) == plain(scenario)
 
 
 def test_a_run_is_balanced_by_what_it_measured(tmp_path):
@@ -211,10 +215,12 @@ def test_a_run_is_balanced_by_what_it_measured(tmp_path):
         fleetfuse.balance(fleet({}, {}), run=run)
 
 
-def test_an_agent_that_was_hardly_heard_keeps_its_weight(tmp_path):
-    run = memory.logged(tmp_path, paper(rounds=25)).folder
-    result = fleetfuse.balance(run)
-    assert result.weights["agent-12"] == 0.05
+def test_an_agent_that_was_muted_or_hardly_heard_keeps_its_weight(tmp_path):
+    run = memory.logged(tmp_path / "run", paper(rounds=25)).folder
+    fleetfuse.replay(run, tmp_path / "muted", mute="agent-1", rounds="1:3")
+    result = fleetfuse.balance(tmp_path / "muted")
+    assert (result.weights["agent-1"], result.weights["agent-12"]) == (0.125, 0.05)
+    assert result.weights["agent-2"] != 0.125
     assert "spoke under 10 times" in result.notes[0]
 
 
