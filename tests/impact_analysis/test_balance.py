@@ -51,7 +51,9 @@ def test_the_papers_fleet_reaches_the_exact_optimum(tmp_path):
 
 def test_a_run_over_mqtt_confirms_it(tmp_path, mosquitto):
     fleetfuse.balance("paper", tmp_path / "fair.toml")
-    run = fleetfuse.run(tmp_path / "fair.toml", out=tmp_path / "run", broker=mosquitto, processes=1)
+    run = fleetfuse.run(
+        tmp_path / "fair.toml", out=tmp_path / "run", rounds=1400, broker=mosquitto, processes=1
+    )
     assert run.verdict == "agrees"
     measured = [agent.impact.measured for agent in run.agents.values()]
     assert measured == pytest.approx([0.0345] * 12, abs=0.025)
