@@ -1,27 +1,24 @@
 """The services under faults, at scale, and for long.
 
-Run from the repository: python -m benchmarks.field resume | thousand | million | slow
+Each is run by itself: field.resume, field.thousand, field.million and field.slow.
 """
 
 import json
 import signal
 import statistics
-import sys
-import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 import psutil
 
 import fleetfuse
+from benchmarks.harness import TUNED
 from tests.support import mosquitto
 from tests.support.cli import write_toml
 from tests.support.fleets import gaussian
 from tests.support.services import Services
 
-TUNED = "allow_anonymous true\nset_tcp_nodelay true"
 SERVER = ["server", "fleet.toml", "--out", "run"]
 
 
@@ -112,7 +109,7 @@ def million(folder):
 
 
 def slow(folder):
-    """Five agents with 100 to 1,500 ms of delay each way, and minute-long outages, for 6 minutes."""
+    """Five agents with 100 to 1,500 ms of delay each way, each with a minute-long outage."""
     outages = [[{"start": 20 + 55 * k, "seconds": 60}] for k in range(5)]
     delays = [0.1, 0.4, 0.8, [0.1, 1.5], 1.5]
     agents = [
@@ -124,8 +121,3 @@ def slow(folder):
     for name, agent in analysis.agents.items():
         print(f"{name}: in {agent.participation:.0%} of the rounds, {agent.late} late")
     print(f"replay error {analysis.replay_error}")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        {job.__name__: job for job in (resume, thousand, million, slow)}[sys.argv[1]](Path(scratch))

@@ -1,16 +1,11 @@
-"""The job of the paper's Fig. 3a: `simulate` beside plain NumPy and beside the draws alone.
-
-Run: python benchmarks/monte_carlo.py
-"""
-
-import statistics
-import time
+"""The job of the paper's Fig. 3a: `simulate` beside plain NumPy and beside the draws alone."""
 
 import numpy as np
 
 import fleetfuse
+from benchmarks.harness import compare, medians, timed
 
-TRIALS, ROUNDS, REPEATS = 10_000, 500, 5
+TRIALS, ROUNDS = 10_000, 500
 WEIGHTS = np.repeat([0.125, 0.075, 0.05], 4)
 PARTICIPATION = np.repeat([0.8, 0.6, 0.4, 0.2], 3)
 MEANS = np.tile([0.5, 1.0], 6)
@@ -47,18 +42,11 @@ def draws_alone():
         random.random((TRIALS, 12))
 
 
-def main():
-    seconds = {job: [] for job in (ours, plain_numpy, draws_alone)}
+def main(_folder):
     np.testing.assert_allclose(ours(), plain_numpy(), atol=0.02)
-    for _ in range(REPEATS):
-        for job, times in seconds.items():
-            start = time.perf_counter()
-            job()
-            times.append(time.perf_counter() - start)
-    for job, times in seconds.items():
-        ratio = statistics.median(times) / statistics.median(seconds[ours])
-        print(f"{job.__name__:12} {statistics.median(times):6.2f} s  {ratio:5.2f} times ours")
-
-
-if __name__ == "__main__":
-    main()
+    jobs = {
+        "fleetfuse": ours,
+        "plain NumPy": plain_numpy,
+        "one protocol's draws alone": draws_alone,
+    }
+    compare("Monte Carlo, Fig. 3a", "s", medians({name: timed(job) for name, job in jobs.items()}))

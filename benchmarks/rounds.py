@@ -1,92 +1,68 @@
-"""Synchronous rounds a second with 12 agent processes, beside a tuned aiomqtt script.
+"""Lockstep rounds a second, with the log and every check on, beside the peers."""
 
-Run: python benchmarks/rounds.py PORT, with a Mosquitto on that port of 127.0.0.1 that has
-`set_tcp_nodelay true`. The script sets TCP_NODELAY too, and has no log and no checks.
-"""
+import subprocess
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from tempfile import TemporaryDirectory
 
-import asyncio
-import socket
-import statistics
-import sys
-import tempfile
-import time
-from multiprocessing import get_context
-
-import aiomqtt
-import msgpack
 import numpy as np
 
-AGENTS, ROUNDS, REPEATS = 12, 2000, 5
+import fleetfuse
+from benchmarks.harness import TUNED, compare, medians, peer
+from tests.support import mosquitto
+from tests.support.fleets import gaussian, paper, paper_table
+
+CROWD = [{"name": "agent", "count": 200, "participation": 0.5, "model": gaussian(0, 1)}]
 
 
-def connect(port):
-    return aiomqtt.Client(
-        "127.0.0.1", port, socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)]
-    )
+def ours(broker, table, processes):
+    with TemporaryDirectory() as run:
+        fleetfuse.run(table, out=run, broker=broker, processes=processes, report=False)
+        return rate(fleetfuse.history(run).times)
 
 
-async def agent(port, index):
-    random, means = np.random.default_rng(index), np.array([0.0, 1.0])
-    async with connect(port) as client:
-        await client.subscribe("plain/round")
-        await client.publish("plain/up", b"")
-        async for message in client.messages:
-            if not message.payload:
-                return
-            belief = (
-                np.frombuffer(msgpack.unpackb(message.payload)) - (random.normal() - means) ** 2 / 2
-            )
-            belief -= np.logaddexp.reduce(belief)
-            await client.publish("plain/up", msgpack.packb([index, belief.tobytes()]))
+def rate(times):
+    return (len(times) - 1) / np.ptp(times)
 
 
-def run_agent(port, index):
-    asyncio.run(agent(port, index))
+def script(program, *arguments):
+    return float(subprocess.run(peer(program, *arguments), check=True, stdout=-1).stdout)
 
 
-async def server(port):
-    async with connect(port) as client:
-        await client.subscribe("plain/up")
-        spawn = get_context("spawn")
-        processes = [spawn.Process(target=run_agent, args=(port, k)) for k in range(AGENTS)]
-        for process in processes:
-            process.start()
-        for _ in processes:
-            await anext(client.messages)
-        fused, beliefs, start = np.zeros(2), np.zeros((AGENTS, 2)), time.perf_counter()
-        for _ in range(ROUNDS):
-            await client.publish("plain/round", msgpack.packb(fused.tobytes()))
-            for _ in range(AGENTS):
-                index, belief = msgpack.unpackb((await anext(client.messages)).payload)
-                beliefs[index] = np.frombuffer(belief)
-            fused = beliefs.mean(axis=0)
-            fused -= np.logaddexp.reduce(fused)
-        rate = ROUNDS / (time.perf_counter() - start)
-        await client.publish("plain/round", b"")
-    for process in processes:
-        process.join()
-    return rate
+@contextmanager
+def flower_server(rounds, agents):
+    """Its port, and a function that waits for the times at which its rounds closed."""
+    port = mosquitto.free_port()
+    command = peer("flower_fleet", "server", port, rounds, agents)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout.readline() == "ready\n", "Flower did not start"
+        yield port, lambda: [float(time) for time in server.stdout.read().split()]
 
 
-def ours(broker):
-    import fleetfuse
-
-    with tempfile.TemporaryDirectory() as run:
-        fleetfuse.run(out=run, protocol="synchronous", rounds=ROUNDS, broker=broker, report=False)
-        return (ROUNDS - 1) / np.ptp(fleetfuse.history(run).times)
-
-
-def main(port):
-    jobs = {
-        "aiomqtt script, Mosquitto": lambda: asyncio.run(server(port)),
-        "fleetfuse, Mosquitto": lambda: ours(f"mqtt://127.0.0.1:{port}"),
-        "fleetfuse, embedded broker": lambda: ours(None),
-    }
-    rounds = [[job() for job in jobs.values()] for _ in range(REPEATS)]
-    rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    for name, rate in zip(jobs, rates, strict=True):
-        print(f"{name:28} {rate:5.0f} rounds/s  {rate / rates[0]:.2f} times the script")
+def flower(rounds, agents):
+    with flower_server(rounds, agents) as (port, closing_times), ExitStack() as clients:
+        for _ in range(agents):
+            clients.enter_context(subprocess.Popen(peer("flower_fleet", "client", port)))
+        return rate(closing_times())
 
 
-if __name__ == "__main__":
-    main(int(sys.argv[1]))
+def main(folder):
+    with mosquitto.running(folder, TUNED) as broker:
+        for title, processes, changes in [
+            ("12 agent processes, synchronous", 12, {"protocol": "synchronous"}),
+            ("The paper's fleet, asymmetric", 12, {"protocol": "asymmetric"}),
+            ("The paper's fleet, symmetric", 12, {"protocol": "symmetric"}),
+            ("200 agents in one process, asymmetric", 1, {"agents": CROWD, "rounds": 200}),
+        ]:
+            table, fleet = paper_table(**changes), paper(**changes)
+            layout = broker.port, fleet.protocol, fleet.rounds, processes
+            chances = map(fleet.participation, fleet.agents)
+            jobs = {
+                "fleetfuse": partial(ours, broker.url, table, processes),
+                "aiomqtt script": partial(script, "aiomqtt_fleet", *layout, *chances),
+            }
+            if fleet.protocol == "synchronous":
+                jobs["Flower"] = partial(flower, 300, 12)
+                jobs["raw sockets"] = partial(script, "socket_fleet", broker.port, 5000, 12)
+                jobs["fleetfuse, embedded broker"] = partial(ours, None, table, processes)
+            compare(title, "rounds/s", medians(jobs), more_is_better=True)
