@@ -52,6 +52,8 @@ class Membership:
 
     def hear_stranger(self, now: float) -> None:
         """A server that has not welcomed us has called."""
+        if now - self._sign_at > self._silence():
+            self._asking_since = None  # until now, there was nobody to answer
         self._sign_at = now
         self._hello_at = min(self._hello_at, self._said_hello_at + 2 * FIRST_RETRY_SECONDS)
 

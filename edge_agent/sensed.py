@@ -1,16 +1,23 @@
-"""A feed of real readings, in which the newest unused one counts."""
+"""A feed of real readings, in which the newest unused one counts, unless it has gone stale."""
 
+import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
 
 from edge_agent.feed import Feed, order_of
-from edge_agent.readings import Evidence, Weigh
-from fusion_core.arrays import Bools, Floats, Ints
+from edge_agent.readings import Evidence, Hypotheses, Weigh
+from fusion_core.arrays import Bools, Floats
 from fusion_core.draws import BLOCK, participation_draws
-from fusion_core.errors import InputError, RunError, listing
+from fusion_core.errors import InputError
 from fusion_core.messages import Welcome
+
+logger = logging.getLogger("fleetfuse")
+
+_FRESH_SECONDS, _FRESH_PERIODS = 10.0, 3
+_UNCHECKED = 8  # readings kept, since before the welcome a bad one cannot be told from a good one
 
 
 class Sensed(Feed):
@@ -23,17 +30,18 @@ class Sensed(Feed):
         self,
         name: str,
         weigh: Weigh,
-        hypotheses: tuple[str, ...] | None = None,
+        hypotheses: Hypotheses | None = None,
         *,
         participation: float = 1.0,
         seed: int = 1,
+        max_age: float | None = None,
     ) -> None:
-        self._weigh, self._own = weigh, hypotheses
-        self._fleet: tuple[str, ...] | None = None
-        self._newest: deque[Evidence] = deque(maxlen=1)
-        self._closed = False
+        self._weigh, self._own, self._max_age = weigh, hypotheses, max_age
         self._always = participation == 1
-        self._synchronous = False
+        self.welcome: Welcome | None = None
+        self._unused: deque[tuple[float, Evidence]] = deque(maxlen=_UNCHECKED)
+        self._lock = threading.Lock()
+        self._closed = False
 
         @lru_cache(maxsize=1)
         def turns(block: int) -> Bools:
@@ -42,23 +50,29 @@ class Sensed(Feed):
         self._turns = turns
         self.wanted = threading.Event()
         """Set while a round is waiting for a reading."""
+        self.ahead = False
+        """Whether to want the next reading as soon as one is used."""
         self.on_change: Callable[[], None] = lambda: None
         """Called from any thread, when the agent should have another look."""
-        self.on_mismatch: Callable[[InputError], None] = lambda _error: None
-        """Hears of a reading that was offered before the fleet's hypotheses were known."""
+        self.on_skip: Callable[[InputError], None] = lambda error: logger.warning(
+            "skipped a reading: %s", error
+        )
+        """Hears of a reading that turns out to be useless after it was offered."""
         self.used = 0
 
     @property
     def exhausted(self) -> bool:
-        return self._closed and not self._newest
+        return self._closed and not self._unused
 
     def offer(self, reading: object) -> None:
         evidence = self._weigh(reading)
-        if self._fleet is not None:
-            _order(evidence.hypotheses, self._fleet)
-        self._newest.append(evidence)
-        if self.wanted.is_set():
+        if self.welcome is not None:
+            evidence(self.welcome.hypotheses)
+        with self._lock:
+            self._unused.append((time.monotonic(), evidence))
+            waiting = self.wanted.is_set()
             self.wanted.clear()
+        if waiting:
             self.on_change()
 
     def close(self) -> None:
@@ -68,32 +82,33 @@ class Sensed(Feed):
     def join(self, welcome: Welcome) -> None:
         if self._own is not None:
             order_of(self._own, welcome.hypotheses)
-        self._fleet, self._synchronous = welcome.hypotheses, welcome.protocol == "synchronous"
+        self.welcome = welcome
 
     def observe(self, number: int) -> Floats | None:
-        if not self._newest:
-            self.wanted.set()
-        if not self._newest:  # again, since one may have come just before the event was set
-            return None
-        evidence = self._newest.pop()
-        try:
-            order = _order(evidence.hypotheses, self._fleet)
-        except InputError as error:
-            self.on_mismatch(error)
-            return self.observe(number)
-        self.used += 1
-        return evidence.values[order]
+        with self._lock:
+            evidence = self._newest()
+            self._unused.clear()
+            if evidence is None or self.ahead:
+                self.wanted.set()
+        self.used += evidence is not None
+        return evidence
 
     def speaks(self, number: int) -> bool:
+        assert self.welcome is not None
+        if self._always or self.welcome.protocol == "synchronous":
+            return True
         block, offset = divmod(number - 1, BLOCK)
-        return self._always or self._synchronous or bool(self._turns(block)[offset])
+        return bool(self._turns(block)[offset])
 
-
-@lru_cache(maxsize=8)
-def _order(own: tuple[str, ...], fleet: tuple[str, ...]) -> Ints:
-    try:
-        return order_of(own, fleet)
-    except RunError:
-        raise InputError(
-            f"the scores are for {listing(own)}, but the fleet's hypotheses are {listing(fleet)}"
-        ) from None
+    def _newest(self) -> Floats | None:
+        assert self.welcome is not None
+        max_age = self._max_age or max(_FRESH_SECONDS, _FRESH_PERIODS * self.welcome.period)
+        for taken_at, evidence in reversed(self._unused):
+            if (age := time.monotonic() - taken_at) > max_age:
+                self.on_skip(InputError(f"it is {age:,.1f} s old, and --max-age is {max_age:g}"))
+                break
+            try:
+                return evidence(self.welcome.hypotheses)
+            except InputError as error:
+                self.on_skip(error)
+        return None

@@ -13,9 +13,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from edge_agent.readings import MismatchError
 from edge_agent.sensed import Sensed
 from fusion_core.errors import InputError, quote
 
@@ -28,6 +29,7 @@ MAX_LINE_BYTES = 2**20
 _REOPEN_SECONDS = 1.0
 _LEAST_SECONDS = 0.001  # between a stream's readings, so one that never waits cannot take the core
 _FREE_COMPLAINTS, _COMPLAINT_SECONDS = 5, 30.0
+_TELLING_MISMATCHES = 20
 
 
 def load_factory(flag: str, reference: str) -> Callable[[], Any]:
@@ -53,9 +55,11 @@ def describe(error: BaseException) -> str:
 class Reader:
     def __init__(self, feed: Sensed) -> None:
         self._feed = feed
-        self._complaints, self._complained_at = 0, -math.inf
-        self.last_complaint = ""
-        feed.on_mismatch = lambda error: self._complain("skipped a reading", error)
+        self._complaints = self._mismatches = 0
+        self._complained_at = -math.inf
+        self.trouble = ""
+        """What went wrong last, unless a good reading has come since."""
+        feed.on_skip = lambda error: self._complain("skipped a reading", error)
 
     def start(self, sensor: SensorFactory | None) -> None:
         """Without a sensor, it reads standard input."""
@@ -65,10 +69,9 @@ class Reader:
     def _read_lines(self) -> None:
         try:
             for number, line in enumerate(_lines(), start=1):
-                if line is None:
-                    self._complain(f"skipped line {number:,}", InputError("it is over 1 MiB long"))
-                elif line:
-                    self._offer(_parsed(line), f"skipped line {number:,}")
+                if line != "":
+                    with self._skipping(f"line {number:,}"):
+                        self._feed.offer(_parsed(line))
         except OSError as error:
             self._complain("cannot read standard input", error)
         self._feed.close()
@@ -77,9 +80,12 @@ class Reader:
         while True:
             try:
                 sensor = open_sensor()
+                if not isinstance(sensor, Iterable) and not callable(sensor):
+                    raise InputError("its factory must return an iterable or a plain function")
                 for reading in sensor if isinstance(sensor, Iterable) else self._polled(sensor):
                     if reading is not None:
-                        self._offer(reading, "skipped a reading")
+                        with self._skipping("a reading"):
+                            self._feed.offer(reading)
                     time.sleep(_LEAST_SECONDS)
             except (Exception, SystemExit) as error:
                 self._complain("the sensor failed, and will be opened again", error)
@@ -89,27 +95,39 @@ class Reader:
                 return
 
     def _polled(self, read: Callable[[], object]) -> Iterator[object]:
-        while self._feed.wanted.wait():
+        feed = self._feed
+        while feed.wanted.wait():
+            began = time.monotonic()
             reading = read()
             if reading is None:
-                self._feed.wanted.clear()
+                feed.wanted.clear()
             yield reading
+            # One that is too slow for the round that asked is read a round ahead.
+            feed.ahead = (
+                feed.welcome is not None and time.monotonic() - began > feed.welcome.period / 2
+            )
 
-    def _offer(self, reading: object, otherwise: str) -> None:
+    @contextmanager
+    def _skipping(self, what: str) -> Iterator[None]:
         try:
-            self._feed.offer(reading)
-        except Exception as error:
+            yield
+        except (Exception, SystemExit) as error:
             self._feed.wanted.clear()
-            self._complain(otherwise, error)
+            self._complain(f"skipped {what}", error)
+        else:
+            self.trouble, self._mismatches = "", 0
 
     def _complain(self, what: str, error: BaseException) -> None:
         self._complaints += 1
-        self.last_complaint = f"{what}: {describe(error)}"
+        self.trouble = f"{what}: {describe(error)}"
         if self._complaints <= _FREE_COMPLAINTS:
-            logger.warning("%s", self.last_complaint)
+            logger.warning("%s", self.trouble)
         elif time.monotonic() - self._complained_at >= _COMPLAINT_SECONDS:
             self._complained_at = time.monotonic()
-            logger.warning("%s (%d faults so far)", self.last_complaint, self._complaints)
+            logger.warning("%s (%d faults so far)", self.trouble, self._complaints)
+        self._mismatches += isinstance(error, MismatchError)
+        if self._mismatches >= _TELLING_MISMATCHES and not self._feed.used:
+            self._feed.close()  # this classifier is for another fleet
 
 
 def _lines() -> Iterator[str | None]:
@@ -123,8 +141,12 @@ def _lines() -> Iterator[str | None]:
             yield None if too_long else line.strip()
 
 
-def _parsed(line: str) -> object:
+def _parsed(line: str | None) -> object:
     """JSON, or else the text itself, such as a category."""
+    if line is None:
+        raise InputError("it is over 1 MiB long")
     with suppress(ValueError, RecursionError):
         return json.loads(line)
+    if line.startswith(("{", "[")):
+        raise InputError(f"it is not JSON (in Python, print json.dumps of it): {quote(line)}")
     return line

@@ -30,12 +30,15 @@ class Service:
         self._news = asyncio.Event()
         self._ended = False
 
-    async def run(self, health: Path | None = None) -> None:
+    async def run(
+        self, health: Path | None = None, sensing: Callable[[], bool] = lambda: True
+    ) -> None:
         """Until the server's last round, or the feed's last reading."""
         link, membership = Link(self._node, self._address), self._agent.membership
 
         def healthy() -> bool:
-            return link.connected and membership.welcome is not None and not membership.worry
+            in_touch = link.connected and membership.welcome is not None and not membership.worry
+            return in_touch and sensing()
 
         if isinstance(self._feed, Sensed):
             self._feed.on_change = link.wake

@@ -54,7 +54,7 @@ class Address:
         if password_file := login.get("password_file"):
             with open_text(Path(password_file), most_mib=1) as file:
                 password = file.readline().rstrip("\n")
-        password = password or address.password
+        password = address.password or password
         if password and not user:
             raise InputError("a password needs a user name; give --user")
 

@@ -35,7 +35,7 @@ class AgentStatus(msgspec.Struct, frozen=True, omit_defaults=True):
     struggling: bool = False
     """It keeps missing the deadline."""
     conflict: bool = False
-    """Two agents have used this name at once."""
+    """Two agents have used this name at once, within the last hour."""
     pinned: bool = False
     aside: bool = False
 

@@ -42,8 +42,10 @@ def taken_over(folder: Path, scenario: Scenario) -> Iterator[tuple[Standing, int
 
 
 def _check_continuable(first: Segment, scenario: Scenario) -> None:
-    if first.number == 1 and first.is_stillborn():
-        return
+    if first.is_stillborn():
+        if first.number == 1:
+            return
+        raise InputError(f"{first.path} holds nothing; put the segment before it back")
     header, folder = first.header(), first.path.parent
     if header.provenance.period is None or header.provenance.counterfactual:
         raise InputError(f"{folder} is not the log of a real-time run; choose another --out")

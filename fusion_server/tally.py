@@ -18,6 +18,7 @@ logger = logging.getLogger("fleetfuse")
 _RECENT_ROUNDS = 100
 _RECENT_UPLINKS = 20
 _STRUGGLING = 4  # late ones among the recent uplinks
+_CONFLICT_SECONDS = 3600  # for which one stays in the status
 _HEADROOM = 1.25
 _MOST_STRANGER_NOTICES = 100
 
@@ -34,14 +35,14 @@ class Tally:
         self._fused = np.zeros(agents, np.int64)
         self._late = [0] * agents
         self._delays = [deque[float](maxlen=_RECENT_UPLINKS) for _ in range(agents)]
-        self._conflicts: set[int] = set()
+        self._conflicts: dict[int, float] = {}
 
     def delay(self, agent: int, seconds: float, *, late: bool = False) -> None:
         self._delays[agent].append(seconds)
         self._late[agent] += late
 
     def conflict(self, agent: int) -> None:
-        self._conflicts.add(agent)
+        self._conflicts[agent] = self.heard_at[agent] or 0
 
     def stranger(self, name: str) -> None:
         if name[:MAX_NAME] not in self.strangers:
@@ -73,7 +74,7 @@ class Tally:
                     late=self._late[k],
                     delay=round(delays[int(0.9 * len(delays))], 4) if delays else None,
                     struggling=len(delays) >= _STRUGGLING and delays[-_STRUGGLING] > self._period,
-                    conflict=k in self._conflicts,
+                    conflict=now - self._conflicts.get(k, -math.inf) < _CONFLICT_SECONDS,
                     pinned=k in fusion.pins,
                     aside=aside[k],
                 )

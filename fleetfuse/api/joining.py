@@ -35,7 +35,8 @@ class Agent:
 
     Without a `scenario`, a reading is a classifier's probabilities by name, or with `logits` its
     logits. With one, it is an observation of this agent's model. `model` goes before both: it takes
-    any reading, and gives the log-likelihood of each hypothesis by name.
+    any reading, and gives the log-likelihood of each hypothesis by name. A reading that no round
+    has taken after `max_age` seconds is dropped; the default is 10, or three periods if longer.
     """
 
     def __init__(
@@ -46,12 +47,13 @@ class Agent:
         scenario: scenarios.ScenarioSource | None = None,
         model: OwnModel | None = None,
         logits: bool = False,
+        max_age: float | None = None,
         fleet: str | None = None,
         prefix: str = DEFAULT_PREFIX,
         **login: Unpack[Login],
     ) -> None:
         settings = _Settings(name, scenario)
-        self._feed = settings.sensed(model, logits=logits)
+        self._feed = settings.sensed(model, max_age, logits=logits)
         self._service = settings.service(self._feed, Address.of(broker, **login), fleet, prefix)
         self._running: asyncio.Task[None] | None = None
 
@@ -97,6 +99,7 @@ def serve_agent(
     sensor: str | SensorFactory | None = None,
     model: str | OwnModel | None = None,
     logits: bool = False,
+    max_age: float | None = None,
     fleet: str | None = None,
     prefix: str = DEFAULT_PREFIX,
     health: FilePath | None = None,
@@ -114,7 +117,7 @@ def serve_agent(
     open_sensor = load_factory("--sensor", sensor) if isinstance(sensor, str) else sensor
     sensed = reader = None
     if stdin or sensor is not None:
-        sensed = settings.sensed(_own_model(model), logits=logits)
+        sensed = settings.sensed(_own_model(model), max_age, logits=logits)
         reader = Reader(sensed)
     elif model is not None or logits:
         raise InputError("--model and --logits weigh readings, so they need --stdin or --sensor")
@@ -127,12 +130,13 @@ def serve_agent(
 
         if reader is not None:
             reader.start(open_sensor)
-        await asyncio.gather(service.run(None if health is None else Path(health)), tell())
+        file = None if health is None else Path(health)
+        await asyncio.gather(service.run(file, lambda: not (reader and reader.trouble)), tell())
 
     run_service(work())
     if sensed is not None and reader is not None and sensed.exhausted:
-        if reader.last_complaint and not sensed.used:
-            raise InputError(f"no reading could be used; {reader.last_complaint}")
+        if reader.trouble and not sensed.used:
+            raise InputError(f"no reading could be used; {reader.trouble}")
         logger.warning("the readings have ended; rounds took %d of them", sensed.used)
 
 
@@ -163,8 +167,10 @@ class _Settings:
                 agents = self._scenario.agents
                 self._own = agents[Names("agents", (agent.name for agent in agents)).index(name)]
 
-    def sensed(self, own_model: OwnModel | None, *, logits: bool) -> Sensed:
+    def sensed(self, own_model: OwnModel | None, max_age: float | None, *, logits: bool) -> Sensed:
         own, hypotheses = self._own, self._scenario.hypotheses if self._scenario else None
+        if max_age is not None and not max_age > 0:
+            raise InputError(f"--max-age must be above 0 seconds, not {max_age:g}")
         if logits and (own_model or own.model):
             raise InputError("--logits is for an agent without a model, and this one has one")
         scores = Scores(input="logits" if logits else "probabilities")
@@ -174,7 +180,14 @@ class _Settings:
             weigh = readings.by_scenario(own, own.model or scores, hypotheses)
         else:
             weigh = readings.by_scores(scores)
-        return Sensed(own.name, weigh, hypotheses, participation=own.participation, seed=self._seed)
+        return Sensed(
+            own.name,
+            weigh,
+            hypotheses,
+            participation=own.participation,
+            seed=self._seed,
+            max_age=max_age,
+        )
 
     def emulated(self) -> edge_agent.Feed:
         own, scenario = self._own, self._scenario

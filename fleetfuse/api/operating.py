@@ -78,7 +78,12 @@ def intervene(
     if not pins and not released:
         raise InputError("there is nothing to do; give --pin or --release")
     intervener = Intervener(topics_of(fleet, prefix), Request(0, random_id(), pins, released))
-    run_loop(_once(intervener, Address.of(broker, **login)))
+    try:
+        run_loop(_once(intervener, Address.of(broker, **login)))
+    except (RunError, KeyboardInterrupt) as error:
+        if intervener.sent:
+            error.add_note("the request was sent, and may be in force; `fleetfuse watch` shows")
+        raise
     return intervener.round
 
 

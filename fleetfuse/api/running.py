@@ -31,6 +31,7 @@ def run(
     rows: str | None = None,
     label: str | None = None,
     broker: str | None = None,
+    password: str | None = None,
     processes: int | None = None,
     period: float | None = None,
     report: bool = True,
@@ -40,9 +41,10 @@ def run(
 
     The agents draw their observations from their models, or with `data` read them from the `rows`
     of a CSV (such as "501:"), whose column `label` may hold the truth. `broker` is the URL of an
-    existing broker to use in place of the embedded one. With a `period`, rounds close after so
-    many seconds, and not when all have answered. All input is checked before any process starts.
-    Unless `report` is false, the folder also gets report.html.
+    existing broker to use in place of the embedded one, and `password` is for the user that the URL
+    names. With a `period`, rounds close after so many seconds, and not when all have answered. All
+    input is checked before any process starts. Unless `report` is false, the folder also gets
+    report.html.
     """
     if data is None and (rows is not None or label is not None):
         raise InputError("--rows and --label choose from a recording, so they need --data")
@@ -51,7 +53,7 @@ def run(
     loaded = scenarios.load(scenario, protocol=protocol, rounds=rounds, seed=seed, label=label)
     with located(scenarios.title(scenario)):
         loaded.check_runnable(emulated=data is None)
-    address = None if broker is None else Address.parse(broker)
+    address = None if broker is None else Address.of(broker, password=password)
     path = folders.fresh_folder(Path(scenarios.title(scenario)).stem) if out is None else Path(out)
     folders.check_unused(path)
     recording = None

@@ -1,5 +1,6 @@
 """The fusion server as a lasting service."""
 
+import logging
 from pathlib import Path
 from typing import Unpack
 
@@ -13,6 +14,8 @@ from fusion_core.models import Generative
 from fusion_core.runlog import Origin
 from fusion_core.scenario.schema import MAX_ROUNDS, ScenarioKeys, read_key
 from fusion_core.topics import DEFAULT_PREFIX
+
+logger = logging.getLogger("fleetfuse")
 
 _PATIENCE_SECONDS = 5.0
 
@@ -41,6 +44,10 @@ def serve(
     # The server cannot see its agents' sensors, so it goes by whether they could be emulated.
     emulated = loaded.truth and all(isinstance(a.model, Generative) for a in loaded.agents)
     origin: Origin = "emulated" if emulated else "recorded"
+    if loaded.truth:
+        logger.warning(
+            "the scenario's truth is logged as what was true; with real sensors, remove it"
+        )
     topics, address = topics_of(fleet, prefix, loaded), Address.of(broker, **login)
     run_service(
         fusion_server.serve_real_time(

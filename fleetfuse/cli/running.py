@@ -1,5 +1,6 @@
 """The commands that lead to a run: `scenario`, `fit` and `run`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,8 @@ def run(scenario: str, as_json: bool, **flags: Any) -> None:
     from fleetfuse.api.running import REPORT_NAME
     from fleetfuse.cli.progress import progress_bar
 
+    if "@" in (flags["broker"] or ""):
+        flags["password"] = os.environ.get("FLEETFUSE_PASSWORD")
     with progress_bar("rounds") as on_progress:
         analysis = fleetfuse.run(scenario, on_progress=on_progress, **flags)
     options.show(analysis, as_json=as_json)

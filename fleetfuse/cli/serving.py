@@ -39,6 +39,9 @@ def server(scenario: str, **flags: Any) -> None:
 @click.option("--sensor", metavar="MODULE:FACTORY", help="Take readings from your own code.")
 @click.option("--model", metavar="MODULE:FACTORY", help="Weigh readings with your own code.")
 @click.option("--logits", is_flag=True, help="The scores are logits, not probabilities.")
+@click.option(
+    "--max-age", type=float, metavar="SECONDS", help="Drop an older reading.  [default: 10]"
+)
 @click.option("--every-round", is_flag=True, help="Print each decision, not only a changed one.")
 @health
 @options.fleet

@@ -1,5 +1,6 @@
 """An operator's state machines."""
 
+import logging
 import math
 from collections.abc import Callable
 
@@ -12,7 +13,10 @@ from fusion_core.messages import MalformedError
 from fusion_core.node import Node, Publication
 from fusion_core.topics import Topics
 
+logger = logging.getLogger("fleetfuse")
+
 SILENCE_SECONDS = 5.0
+_LONG_WAIT_SECONDS = 2.0
 _REPEAT_SECONDS = 0.5
 
 
@@ -62,13 +66,17 @@ class Intervener(Node):
         self.round = 0
         """Once finished, the first round under the intervention."""
 
+    @property
+    def sent(self) -> bool:
+        return self._give_up_at < math.inf
+
     def connect(self, now: float) -> None:
         self._watcher.connect(now)
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Publication]:
         if topic == self._topics.monitor:
             self._watcher.receive(topic, payload, now)
-            return self.tick(now) if self._give_up_at == math.inf else []
+            return self.tick(now) if not self.sent else []
         try:
             reply = control.read_reply(payload)
         except MalformedError:
@@ -85,7 +93,12 @@ class Intervener(Node):
         status = self._status
         if status is None or status.stage != "running":
             return []
-        self._give_up_at = min(self._give_up_at, now + status.period + SILENCE_SECONDS)
+        if not self.sent:
+            self._give_up_at = now + status.period + SILENCE_SECONDS
+            if status.period > _LONG_WAIT_SECONDS:
+                logger.warning(
+                    "sent; it is confirmed when the round closes, within %g s", status.period
+                )
         if now >= self._give_up_at:
             raise RunError(
                 "the server did not answer; check that the broker lets this user publish to "

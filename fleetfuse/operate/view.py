@@ -22,8 +22,9 @@ def draw(status: Status, rows: int | None = None) -> RenderableType:
     if rows is not None:
         room = max(rows - 7 - min(len(status.latest.belief), _MOST_HYPOTHESES) - 2 * len(below), 3)
     if len(agents) > room:
-        agents = sorted(agents, key=lambda agent: not _state(agent, status))[:room]
-        below.insert(0, _text(f"and {len(status.agents) - room:,} more agents", "dim"))
+        urgent = sorted(agents, key=lambda a: list(_marks(a, status).values()), reverse=True)
+        agents, absent = urgent[:room], sum(_marks(a, status)["absent"] for a in urgent[room:])
+        below.insert(0, _text(f"and {len(urgent) - room:,} more, {absent:,} of them absent", "dim"))
     return Group(*above, Text(), _agents(agents, status), Text(), *below)
 
 
@@ -47,33 +48,40 @@ def _beliefs(status: Status) -> Table:
 
 def _agents(agents: list[AgentStatus], status: Status) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    grid.add_column("agent", no_wrap=True, max_width=30)
+    grid.add_column("agent", no_wrap=True)
     for title in ("heard", "spoke", "fused", "late", "delay"):
         grid.add_column(title, justify="right", no_wrap=True)
     grid.add_column("state", no_wrap=True)
     for agent in agents:
         grid.add_row(
-            _text(agent.name),
+            _text(_shortened(agent.name)),
             "never" if agent.silent_for is None else f"{agent.silent_for:,.0f} s ago",
             f"{agent.participation:.0%}",
             f"{agent.fused:,}",
             f"{agent.late:,}",
             "-" if agent.delay is None else f"{1000 * agent.delay:,.0f} ms",
-            _text(_state(agent, status), "yellow"),
+            _text(
+                ", ".join(word for word, holds in _marks(agent, status).items() if holds), "yellow"
+            ),
         )
     return grid
 
 
-def _state(agent: AgentStatus, status: Status) -> str:
+def _marks(agent: AgentStatus, status: Status) -> dict[str, bool]:
+    """The most urgent first."""
     long = _LONG_SILENCE * max(status.period, 1)
-    marks = {
-        "absent": agent.silent_for is None or agent.silent_for > long,
-        "often late": agent.struggling,
+    return {
         "conflict": agent.conflict,
-        "pinned": agent.pinned,
         "set aside": agent.aside,
+        "pinned": agent.pinned,
+        "often late": agent.struggling,
+        "absent": agent.silent_for is None or agent.silent_for > long,
     }
-    return ", ".join(word for word, holds in marks.items() if holds)
+
+
+def _shortened(name: str) -> str:
+    """The end stays, since that is where the members of a group differ."""
+    return name if len(name) <= 24 else f"{name[:14]}…{name[-9:]}"
 
 
 def _remarks(status: Status) -> list[tuple[str, str]]:

@@ -27,7 +27,8 @@ class Scores(Likelihood, frozen=True, kw_only=True, tag="scores"):
 
     def rejects(self, observations: Floats) -> tuple[Bools, str]:
         wrong = ((observations < 0) | (observations > 1.001)) & (self.input == "probabilities")
-        return wrong, 'a probability from 0 to 1 (for logits, the model needs input = "logits")'
+        mend = 'for logits, the model needs input = "logits", or an agent without one --logits'
+        return wrong, f"a probability from 0 to 1 ({mend})"
 
     def log_likelihood(self, observations: Floats) -> Floats:
         scores = observations if self.input == "logits" else np.log(observations)

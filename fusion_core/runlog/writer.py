@@ -75,8 +75,14 @@ class LogWriter:
                 os.fsync(self._file.fileno())
 
     def _open_segment(self) -> None:
-        self._file = segment_path(self._folder, self._next_segment).open("xb")
-        self._write(Header(FORMAT, self._scenario, self._provenance, self._standing.checkpoint()))
+        path = segment_path(self._folder, self._next_segment)
+        header = Header(FORMAT, self._scenario, self._provenance, self._standing.checkpoint())
+        self._file = path.open("xb")
+        try:
+            self._write(header)
+        except OSError:
+            path.unlink()  # or whoever makes room would archive the only good segment
+            raise
         self._next_segment += 1
         self._bytes_left, self._rounds_left = self._segment_bytes, _SEGMENT_ROUNDS
         self._policy = None

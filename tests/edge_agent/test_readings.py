@@ -1,16 +1,23 @@
+import itertools
 import math
+import sys
+import threading
+import time
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from scipy.stats import norm, poisson
 
 from edge_agent import readings
 from edge_agent.sensed import Sensed
+from edge_agent.sensors import Reader
 from fusion_core.errors import InputError
 from fusion_core.messages import Welcome
 from fusion_core.models import Scores
 from tests.support.field import Field
 from tests.support.fleets import gaussian, trio
+from tests.support.services import until
 
 WELCOME = Welcome(1, 1, "asymmetric", ("x", "y", "z"), 0.0, period=1.0)
 BY_SCORES = readings.by_scores(Scores())
@@ -43,7 +50,11 @@ def joined(weigh):
 @pytest.mark.parametrize(
     ("weigh", "reading", "likelihoods"),
     [
-        (BY_SCORES, {"Z": 0.1, "x": 0.7, "y": np.float32(0.25)}, [0.7, 0.25, 0.1]),
+        (
+            BY_SCORES,
+            {"time": 1.8e9, "frame": "a.jpg", "Z": 0.1, "x": 0.7, "y": np.float32(0.25)},
+            [0.7, 0.25, 0.1],
+        ),
         (BY_SCORES, {"x": 1, "y": 0, "z": 0}, [1, math.exp(-30), math.exp(-30)]),
         (readings.by_scores(Scores(input="logits")), {"x": 2, "y": 0, "z": -1}, np.exp([2, 0, -1])),
         (
@@ -81,7 +92,6 @@ def test_a_reading_becomes_evidence_in_the_fleets_order(weigh, reading, likeliho
     [
         (BY_SCORES, [0.2, 0.3, 0.5], "expected scores by name"),
         (BY_SCORES, {"x": 0.5, "y": 0.5}, "but the fleet's hypotheses are"),
-        (BY_SCORES, {"x": 0.5, "X": 0.1, "y": 0.2, "z": 0.2}, "but the fleet's hypotheses are"),
         (BY_SCORES, {"x": 70, "y": 20, "z": 10}, "70 is not a probability"),
         (BY_SCORES, {"x": math.nan, "y": 0, "z": 0}, "not a finite number"),
         (BY_SCORES, {"x": None, "y": 0, "z": 0}, "null is not a finite number"),
@@ -119,3 +129,45 @@ def test_the_newest_reading_is_used_once_and_without_one_the_agent_is_absent():
     assert field.speakers() == [[], [], [0], [], [0], []]
     fused = np.exp(np.frombuffer(field.records[-1].fused))
     np.testing.assert_allclose(fused, np.array([0.1, 0.12, 0.08]) / 0.3)
+
+
+GOOD = {"x": 0.5, "y": 0.25, "z": 0.25}
+
+
+def test_a_stale_reading_is_not_taken_for_a_live_one(monkeypatch, caplog):
+    feed, now = joined(BY_SCORES), time.monotonic()
+    for age, taken in [(9, True), (11, False)]:
+        monkeypatch.setattr(time, "monotonic", lambda: now)
+        feed.offer(GOOD)
+        monkeypatch.setattr(time, "monotonic", lambda age=age: now + age)
+        assert (feed.observe(1) is not None) == taken
+    assert "skipped a reading: it is 11.0 s old" in caplog.text
+
+
+def test_before_the_welcome_a_bad_reading_does_not_displace_a_good_one_either(caplog):
+    feed = Sensed("a", BY_SCORES)
+    feed.offer(GOOD)
+    feed.offer({"cat": 1})
+    feed.join(WELCOME)
+    np.testing.assert_allclose(feed.observe(1), np.log([1, 0.5, 0.5]))
+    assert feed.observe(2) is None
+    assert 'the scores are for "cat"' in caplog.text
+
+
+def test_a_sensor_that_is_too_slow_for_its_round_is_read_a_round_ahead():
+    feed, reads = Sensed("a", BY_SCORES), threading.Semaphore(0)
+    feed.join(replace(WELCOME, period=0.01))
+    Reader(feed).start(lambda: lambda: (time.sleep(0.02), reads.release(), GOOD)[-1])
+    assert feed.observe(1) is None
+    for number in range(2, 6):
+        assert reads.acquire(timeout=30)
+        until(lambda: feed.ahead and not feed.wanted.is_set(), "the reading")
+        assert feed.observe(number) is not None
+
+
+def test_a_classifier_for_another_fleet_ends_the_feed_and_a_model_that_exits_does_not():
+    wrong, quitting = joined(BY_SCORES), joined(readings.by_own_model(lambda r: r or sys.exit(3)))
+    Reader(wrong).start(lambda: itertools.chain([{"cat": 1}] * 20, iter(threading.Event().wait, 0)))
+    Reader(quitting).start(lambda: [0, {"x": 0, "y": -1, "z": -2}])
+    until(lambda: wrong.exhausted, "the mismatch to tell")
+    until(lambda: quitting.observe(1) is not None, "the reading after the exit")

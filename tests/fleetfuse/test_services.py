@@ -118,7 +118,7 @@ def test_an_operator_watches_pins_and_scrapes_and_a_second_server_is_turned_away
     first = json.loads(done.printed())["round"]
     shown = services.run("watch", "--once").printed()
     assert "[bold]bus" in shown
-    assert "absent, pinned" in shown
+    assert "pinned, absent" in shown
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
         f"http://127.0.0.1:{port}/metrics"
     ) as page:
@@ -208,9 +208,9 @@ async def test_an_embedded_agent_offers_readings_and_reads_each_decision(service
     services.start(*SERVER)
     scores = {"normal": 0.2, "crowded": 0.5, "accident": 0.3}
     async with asyncio.timeout(PATIENCE), fleetfuse.Agent("bus", **services.where) as agent:
-        with pytest.raises(fleetfuse.InputError, match="not a probability"):
-            agent.observe(scores | {"normal": 2})
         async for decision in agent.decisions():
+            with pytest.raises(fleetfuse.InputError, match="not a probability"):
+                agent.observe(scores | {"normal": 2})
             agent.observe(scores)
             if decision.belief["crowded"] > 0.7:
                 break
@@ -236,6 +236,9 @@ def test_a_full_disk_stops_the_server_and_the_log_goes_on_afterwards(services):
     assert (
         full.said().splitlines()[-1].startswith("error: run: cannot write the log: File too large")
     )
+    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))}
+    assert services.run(*command, **limit).returncode == 1
+    assert len(list(services.folder.glob("run/*.fflog"))) == 1
     assert 0 < fleetfuse.analyze(services.folder / "run").rounds < 300
     assert services.run(*command).returncode == 0
     assert fleetfuse.history(services.folder / "run").rounds.tolist() == list(range(1, 301))

@@ -236,6 +236,16 @@ def test_an_agent_says_which_path_is_broken_and_when_it_is_mended(blocked, words
     assert field.speakers()[-1] == [0, 1, 2]
 
 
+def test_an_agent_that_starts_first_does_not_blame_the_broker_when_the_server_comes(caplog):
+    field = Field(trio())
+    field.start_agent("a")
+    field.run(20)
+    field.start_server()
+    field.run(10)
+    assert "hears no rounds" in caplog.text
+    assert "is not being heard" not in caplog.text
+
+
 def test_an_agent_recovers_from_a_false_call_far_ahead():
     field = running()
     call = ["call.1", field.server.status.epoch, 10**6, bytes(24)]
