@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from causal_parties import Answer as Answer
+
     from fleetfuse.api.balancing import balance as balance
     from fleetfuse.api.deriving import import_run as import_run
     from fleetfuse.api.deriving import replay as replay
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
     from fleetfuse.api.operating import watch as watch
     from fleetfuse.api.predicting import theory as theory
     from fleetfuse.api.predicting import theory_by_round as theory_by_round
+    from fleetfuse.api.querying import ask as ask
+    from fleetfuse.api.querying import identify as identify
+    from fleetfuse.api.querying import serve_party as serve_party
     from fleetfuse.api.running import run as run
     from fleetfuse.api.serving import serve as serve
     from fleetfuse.api.simulating import simulate as simulate
@@ -70,6 +75,10 @@ _HOMES = {
     "sweep": "fleetfuse.api.simulating",
     "fit": "fleetfuse.api.fitting",
     "write_scenario": "fleetfuse.scenarios",
+    "identify": "fleetfuse.api.querying",
+    "serve_party": "fleetfuse.api.querying",
+    "ask": "fleetfuse.api.querying",
+    "Answer": "causal_parties",
     "AgentResult": "impact_analysis.analysis",
     "Analysis": "impact_analysis.analysis",
     "Estimate": "impact_analysis.analysis",

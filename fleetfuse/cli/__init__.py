@@ -10,6 +10,7 @@ import sys
 import click
 
 from fleetfuse.cli.analyzing import analyze, export, import_run, replay, report
+from fleetfuse.cli.querying import ask, identify, party
 from fleetfuse.cli.running import fit, run, scenario
 from fleetfuse.cli.serving import agent, intervene, server, watch
 from fleetfuse.cli.studying import balance, reproduce, simulate, sweep, theory
@@ -41,6 +42,7 @@ class _Commands(click.Group):
         *[server, agent, watch, intervene],
         *[analyze, report, replay, export, import_run],
         *[theory, balance, simulate, sweep, reproduce],
+        *[identify, party, ask],
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
