@@ -1,0 +1,47 @@
+"""One party's rows, with each variable's values numbered."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion_core.arrays import Floats
+from fusion_core.scenario.names import fold
+
+Codes = NDArray[np.unsignedinteger[Any]]
+
+
+def with_point(label: str) -> str:
+    """A label as it is matched: "0,5" is "0.5"."""
+    return re.sub(r"^\s*(-?\d+),(\d+)\s*$", r"\1.\2", label)
+
+
+def label_key(label: str) -> str:
+    """Equal for two spellings of one value: "On" and "on", or 1 and 1.0."""
+    return fold(with_point(label))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    labels: Mapping[str, Sequence[str]]
+    codes: Mapping[str, Codes]
+    """For each variable, each row's index among its labels."""
+    weights: Floats | None
+    rows: int
+
+    def sizes(self, variables: Sequence[str]) -> dict[str, int]:
+        return {variable: len(self.labels[variable]) for variable in variables}
+
+    def counts(self, variables: Sequence[str]) -> Floats:
+        """The contingency table, with an axis for each variable."""
+        sizes = self.sizes(variables)
+        cell = np.zeros(self.rows, np.int32)
+        for variable, size in sizes.items():
+            cell *= size
+            cell += self.codes[variable]
+        counts = np.bincount(cell, self.weights, math.prod(sizes.values()))
+        return counts.astype(float).reshape(list(sizes.values()))
