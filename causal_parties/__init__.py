@@ -6,6 +6,7 @@
 from causal_parties.machines import Asker, Responder
 from causal_parties.party import Party, read_party, resolve_party
 from causal_parties.query import Answer, Difference, Effort, Probability, Query
+from causal_parties.record import recording
 from causal_parties.together import answer_in_memory, check_links
 
 __all__ = [
@@ -20,5 +21,6 @@ __all__ = [
     "answer_in_memory",
     "check_links",
     "read_party",
+    "recording",
     "resolve_party",
 ]

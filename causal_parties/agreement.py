@@ -23,7 +23,9 @@ _LEAST_EXPECTED = 5  # rows in a cell, for the chi-squared approximation
 def terms(party: Party, neighbour: str, dataset: Dataset | None) -> Terms:
     shared = party.shares[neighbour]
     variables = sorted(shared)
-    values = dataset and {v: sorted(dataset.labels[v], key=label_key) for v in variables}
+    values = None
+    if dataset is not None:
+        values = {v: sorted(dataset.labels[v], key=label_key) for v in variables}
     edges = {v: list(party.coding.edges[v]) for v in variables if v in party.coding.edges}
     diagram = party.diagram
     return Terms(variables, diagram.arrows(shared), diagram.confounded(shared), values, edges)

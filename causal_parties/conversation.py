@@ -7,6 +7,7 @@ neighbour. Silence is counted in repeats and not by the clock, so our own delays
 """
 
 import logging
+import math
 from dataclasses import dataclass
 from typing import Generic
 
@@ -37,7 +38,7 @@ class Conversation(Generic[Result]):
         self.seat = seat
         self.result: Result | Stop | None = None
         """Set once the steps have ended."""
-        self.wake_at: float | None = now
+        self.wake_at = now
         self.heard_at = now
         """When the parent last spoke."""
         self._steps = steps
@@ -49,7 +50,7 @@ class Conversation(Generic[Result]):
         self._replied_at = now
 
     def tick(self, now: float) -> list[Letter]:
-        if self.wake_at is None or now < self.wake_at:
+        if now < self.wake_at:
             return []
         if not self._awaited:
             return self._advance(None, now)
@@ -78,7 +79,7 @@ class Conversation(Generic[Result]):
         if sender != self.seat.parent:
             reason = (
                 f"the parties form a loop, which the link between {quote(sender)} and {quote(we)} "
-                "closes; they must form a tree, so drop a link, and pass its variables along the rest"
+                "closes; they must form a tree, so drop a link and share its variables on the rest"
             )
             return [refusal(sender, envelope, Stop("input", reason))]
         self.heard_at = now
@@ -100,7 +101,7 @@ class Conversation(Generic[Result]):
     def close(self) -> list[Letter]:
         """Let the children forget the query. If this is lost, they do so in time."""
         self._steps.close()
-        self._awaited, self.wake_at = {}, None
+        self._awaited, self.wake_at = {}, math.inf
         numbers, self._numbers = self._numbers, {}
         return [
             (child, self._seal(n + 1, Close(), reply=False))
@@ -140,7 +141,7 @@ class Conversation(Generic[Result]):
             self.wake_at = now
             return []
         if isinstance(move, Reply):
-            self.wake_at = None
+            self.wake_at = math.inf
             return self._answer(move.body, now)
         self._replies, self.wake_at = {}, now + REPEAT_SECONDS
         for child, body in move.requests.items():

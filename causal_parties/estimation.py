@@ -43,7 +43,8 @@ def resampled(random: np.random.Generator, replicates: int) -> Frequencies:
         mean = (counts + 1 / counts.shape[-1]) / (rows + 1)
         # A concentration of n − 1 gives the variance of a frequency in n rows.
         shape = mean * np.maximum(rows - 1, 0.5)
-        return plain(random.standard_gamma(shape, (replicates, *counts.shape)))[0]
+        draws = random.standard_gamma(shape, (replicates, *counts.shape))
+        return divide(draws, draws.sum(-1, keepdims=True))
 
     return draw
 
@@ -61,6 +62,8 @@ class Estimator:
         self._dataset = dataset
         self._kernels = kernels
         self._counts: dict[tuple[str, ...], Floats] = {}
+        # Set by the first evaluation, so that replicates average the strata that the estimate does.
+        self._weights: dict[Kernel, Factor] = {}
         # All conditionals of one variable come from one table, so that their errors go together.
         self._widest: dict[str, Variables] = {}
         for leaf in leaves(kernels):
@@ -98,12 +101,14 @@ class Estimator:
 
         def average(kernel: Kernel, scope: Variables) -> Factor:
             """Over the strata where the kernel is defined, each weighted by its rows."""
-            defined = value(kernel).filled(0)
-            given = _axes(kernel.variable, kernel.scope)[:-1]
-            rows = self._counted(given)
-            # A kernel can be defined in a stratum without rows. It serves if no other is.
-            weights = Factor(given, rows / rows.sum() + 1e-30)
-            return space.sum_product([defined, weights], scope).normalised({kernel.variable})
+            if kernel not in self._weights:
+                axes = _axes(kernel.variable, kernel.scope)
+                defined = ~np.isnan(value(kernel).along([REPLICATE, *axes])[0, ..., 0])
+                rows = self._counted(axes[:-1])
+                # A stratum without weight still serves where no other does.
+                self._weights[kernel] = Factor(axes[:-1], defined * rows / rows.sum() + 1e-30)
+            total = space.sum_product([value(kernel).filled(0), self._weights[kernel]], scope)
+            return total.normalised({kernel.variable})
 
         return [value(kernel) for kernel in self._kernels]
 

@@ -1,4 +1,4 @@
-"""Writing kernels out for a person to read. A sum reaches to the end of its bracket."""
+"""Writing kernels out for a person to read. A sum, or "for any", reaches to the closing bracket."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -52,7 +52,12 @@ class _Writer:
 
     def total(self, kernels: Sequence[Kernel], summed: Variables, names: Mapping[str, str]) -> str:
         bound, names = _bind(summed, names)
-        terms = " ".join(self._kernel(kernel, names) for kernel in kernels)
+        terms = " ".join(
+            ("{}" if isinstance(kernel, Conditional) or len(kernels) == 1 else "[{}]").format(
+                self._kernel(kernel, names)
+            )
+            for kernel in kernels
+        )
         return f"Σ_{{{bound}}} {terms}" if summed else terms
 
     def ratio(
@@ -71,6 +76,6 @@ class _Writer:
             return f"P({names[kernel.variable]}{given and ' | '}{given})"
         if isinstance(kernel, Average):
             bound, names = _bind(kernel.kernel.scope - kernel.scope, names)
-            return f"[for any {bound}: {self._kernel(kernel.kernel, names)}]"
+            return f"for any {bound}: {self._kernel(kernel.kernel, names)}"
         summed = scope_of(kernel.parts) - kernel.scope
-        return f"[{self.ratio(kernel.parts, summed, frozenset([kernel.variable]), names)}]"
+        return self.ratio(kernel.parts, summed, frozenset([kernel.variable]), names)

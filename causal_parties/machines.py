@@ -6,6 +6,7 @@ alone what is meant for the other.
 """
 
 import logging
+import math
 import os
 from collections.abc import Callable, Iterable
 
@@ -16,7 +17,8 @@ from causal_parties.party import Party
 from causal_parties.query import Answer, Effort, Query
 from causal_parties.seat import Seat, violation
 from fusion_core.errors import InputError, RunError, quote
-from fusion_core.messages import MalformedError, Publication
+from fusion_core.messages import MalformedError
+from fusion_core.node import Node, Publication
 from fusion_core.topics import Topics
 
 logger = logging.getLogger("fleetfuse")
@@ -26,13 +28,16 @@ MAX_QUERIES = 64
 _FORGET_SECONDS = 600
 
 
-class _Machine:
-    def __init__(self, party: Party, topics: Topics) -> None:
+Recorder = Callable[[Publication], None]
+"""Hears of each message before it is sent."""
+
+
+class _Machine(Node):
+    def __init__(self, party: Party, topics: Topics, record: Recorder | None) -> None:
         self._party = party
         self._topics = topics
-        self._senders = {
-            topics.link(neighbour, party.name): neighbour for neighbour in party.shares
-        }
+        self._record = record
+        self._senders = {topics.link(other, party.name): other for other in party.shares}
         self.subscriptions = list(self._senders)
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Publication]:
@@ -41,18 +46,30 @@ class _Machine:
         try:
             envelope = messages.read_envelope(payload)
         except MalformedError:
-            logger.info(
-                "ignored a message from %s that is no part of a query", self._senders[topic]
-            )
+            logger.info("ignored a message on %s that is no part of a query", topic)
             return []
-        return self._posted(self._on_envelope(self._senders[topic], envelope, now))
+        return self._post(self._on_envelope(self._senders[topic], envelope, now))
+
+    def tick(self, now: float) -> list[Publication]:
+        return self._post(self._on_tick(now))
 
     def _on_envelope(self, sender: str, envelope: Envelope, now: float) -> list[Letter]:
         raise NotImplementedError
 
-    def _posted(self, letters: Iterable[Letter]) -> list[Publication]:
+    def _on_tick(self, now: float) -> list[Letter]:
+        raise NotImplementedError
+
+    def _reschedule(self) -> None:
+        raise NotImplementedError
+
+    def _post(self, letters: Iterable[Letter]) -> list[Publication]:
+        self._reschedule()
         name = self._party.name
-        return [Publication(self._topics.link(name, to), payload) for to, payload in letters]
+        publications = [Publication(self._topics.link(name, to), data) for to, data in letters]
+        if self._record is not None:
+            for publication in publications:
+                self._record(publication)
+        return publications
 
 
 class Asker(_Machine):
@@ -62,23 +79,14 @@ class Asker(_Machine):
         topics: Topics,
         query: Query,
         effort: Effort,
+        *,
+        record: Recorder | None = None,
         on_progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        super().__init__(party, topics)
+        super().__init__(party, topics, record)
         seat = Seat(party, query, effort.timeout, None)
         steps = protocol.asking(seat, effort.replicates, effort.seed, on_progress)
-        self._conversation = Conversation(os.urandom(8).hex(), seat, steps, 0.0)
-
-    @property
-    def finished(self) -> bool:
-        return self._conversation.result is not None
-
-    @property
-    def wake_at(self) -> float | None:
-        return self._conversation.wake_at
-
-    def tick(self, now: float) -> list[Publication]:
-        return self._posted(self._conversation.tick(now))
+        self._conversation = Conversation(os.urandom(8).hex(), seat, steps, -math.inf)
 
     def answer(self) -> Answer:
         """Once finished: the answer, or the error that ended the query."""
@@ -100,30 +108,43 @@ class Asker(_Machine):
             return self._conversation.on_reply(sender, envelope, now)
         return self._conversation.on_request(sender, envelope, now)
 
+    def _on_tick(self, now: float) -> list[Letter]:
+        return self._conversation.tick(now)
+
+    def _reschedule(self) -> None:
+        self.wake_at = self._conversation.wake_at
+        self.finished = self._conversation.result is not None
+
 
 class Responder(_Machine):
-    finished = False
-
-    def __init__(self, party: Party, topics: Topics) -> None:
-        super().__init__(party, topics)
+    def __init__(
+        self,
+        party: Party,
+        topics: Topics,
+        *,
+        record: Recorder | None = None,
+        on_ready: Callable[[], None] | None = None,
+    ) -> None:
+        super().__init__(party, topics, record)
+        self._on_ready = on_ready
         self._open: dict[str, Conversation[None]] = {}
 
-    @property
-    def wake_at(self) -> float | None:
-        times = (
-            c.heard_at + _FORGET_SECONDS if c.wake_at is None else c.wake_at
-            for c in self._open.values()
-        )
-        return min(times, default=None)
+    def connect(self, now: float) -> None:
+        if self._on_ready is not None:
+            self._on_ready()
 
-    def tick(self, now: float) -> list[Publication]:
+    def _reschedule(self) -> None:
+        times = (min(c.wake_at, c.heard_at + _FORGET_SECONDS) for c in self._open.values())
+        self.wake_at = min(times, default=math.inf)
+
+    def _on_tick(self, now: float) -> list[Letter]:
         letters = []
         for conversation in list(self._open.values()):
             if now >= conversation.heard_at + _FORGET_SECONDS:
                 letters += self._forget(conversation)
             else:
                 letters += conversation.tick(now)
-        return self._posted(letters)
+        return letters
 
     def _on_envelope(self, sender: str, envelope: Envelope, now: float) -> list[Letter]:
         conversation = self._open.get(envelope.query)

@@ -6,6 +6,7 @@ owner can read in the record exactly what left the site. Every variable that one
 on that link or named in the query; a reason may also name variables shared on another link.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import msgspec
@@ -20,7 +21,7 @@ MAX_NUMBERS = 50_000
 """In one message, which keeps it near 1 MB."""
 MAX_BYTES = 2**22
 
-Count = Annotated[int, Meta(ge=0, lt=2**63)]
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Amount = Annotated[float, Meta(ge=0, le=1e300)]
 Prose = Annotated[str, Meta(max_length=5_000)]
 Mark = Literal["ancestor", "needed", "linked"]
@@ -105,7 +106,7 @@ class Table(Body, frozen=True):
 
     shared: list[str]
     outcomes: list[str]
-    numbers: list[Amount | None]
+    numbers: Sequence[Amount | None]
     gap: Prose | None = None
     """Why some numbers are undefined."""
     batch: Annotated[int, Meta(ge=1, le=MAX_NUMBERS)] = 1

@@ -74,7 +74,7 @@ def open_query(seat: Seat) -> Steps[Opening]:
 
 
 def _refuse_unlisted(seat: Seat) -> None:
-    """To others, a variable that is not queryable does not exist, so that guessing tells nothing."""
+    """To others, a variable that is not queryable does not exist, so a guess tells nothing."""
     private = {fold(variable) for variable in seat.party.diagram.variables - seat.party.visible}
     if unlisted := [name for name in seat.query.variables if fold(name) in private]:
         reason = f"party {quote(seat.party.name)} does not list {listing(unlisted)} as queryable"

@@ -13,7 +13,7 @@ from causal_parties.dataset import Dataset, label_key, with_point
 from causal_parties.diagram import Diagram, Variables
 from causal_parties.reading import MAX_VALUES, Coding, read_arrays, read_csv
 from fusion_core.errors import InputError, located, quote
-from fusion_core.scenario.names import Names, check_distinct, check_name, check_topic_name, fold
+from fusion_core.scenario.names import Names, as_topic_name, check_distinct, check_name, fold
 from fusion_core.scenario.reader import read_toml
 from fusion_core.scenario.schema import Name, Table, fold_keys, read_key, read_keys
 
@@ -73,7 +73,7 @@ def read_party(path: Path) -> Party:
 
 
 def resolve_party(table: Mapping[str, Any], folder: Path = Path()) -> Party:
-    """Check a party's keys. Its `data` is a file's name, or columns by name, and is not yet read."""
+    """Check a party's keys. Its `data`, a file's name or columns by name, is not yet read."""
     table = fold_keys(table)
     source = table.get("data")
     if hasattr(source, "keys") or isinstance(source, Path):
@@ -81,7 +81,7 @@ def resolve_party(table: Mapping[str, Any], folder: Path = Path()) -> Party:
     keys = read_keys(table, PartyKeys)
     name = str(keys.name).strip()
     with located("name"):
-        check_topic_name(name)
+        _check_party_name(name)
     with located("diagram"):
         diagram = dagitty.parse(keys.diagram)
     variables = _Variables(diagram)
@@ -101,6 +101,13 @@ def resolve_party(table: Mapping[str, Any], folder: Path = Path()) -> Party:
         source=source if keys.data is None else folder / keys.data,
         record=None if keys.record is None else folder / keys.record,
     )
+
+
+def _check_party_name(name: str) -> None:
+    """It names a level of a topic. Links have topics of their own, so no name is reserved."""
+    check_name(name)
+    if as_topic_name(name) != name:
+        raise InputError(f"the name {quote(name)} cannot hold /, +, # or a space")
 
 
 class _Variables:
@@ -123,7 +130,7 @@ def _shares(name: str, table: Table, variables: _Variables) -> dict[str, Variabl
         with located(f"shares: {quote(neighbour)}"):
             if fold(neighbour) == "queryable":
                 raise InputError("this key belongs at the top of the file, above [shares]")
-            check_topic_name(neighbour)
+            _check_party_name(neighbour)
             if neighbour == name:
                 raise InputError("this is the party's own name; name its neighbours")
             try:

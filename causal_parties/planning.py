@@ -153,8 +153,8 @@ def _unsupported_split(we: str, child: str, contested: Variables) -> StopError:
 def _not_identifiable(seat: Seat, hedge: Hedge) -> StopError:
     return StopError(
         "not-identifiable",
-        f"at party {quote(seat.party.name)}, {seat.describe(hedge.outer & seat.treated)} both "
-        f"affects {seat.describe(hedge.inner)} and is tied to the same by hidden common causes, so "
-        "no amount of such data can tell the effect from the confounding; measure a common cause "
-        "or an unconfounded mediator and add it to the diagram, or run an experiment",
+        f"at party {quote(seat.party.name)}, the effect of "
+        f"{seat.describe(hedge.outer & seat.treated)} on {seat.describe(hedge.inner)} is mixed "
+        "with that of hidden common causes, and no amount of such data can part the two; measure a "
+        "common cause or an unconfounded mediator and add it to the diagram, or run an experiment",
     )

@@ -14,7 +14,7 @@ from causal_parties.opening import Opening, open_query
 from causal_parties.planning import plan
 from causal_parties.query import Answer, Difference, Probability, spelt
 from causal_parties.seat import Seat, Steps, violation
-from causal_parties.summing import Estimate, Summer
+from causal_parties.summing import Summer
 from fusion_core.arrays import Floats
 from fusion_core.errors import listing, quote, suggest
 
@@ -47,6 +47,8 @@ def asking(
     _check_found(seat, opening)
     planned = yield from plan(seat, opening.causes)
     answer = Answer(query=str(query), status="identified")
+    if len(query.treatments) == 2:
+        answer = replace(answer, versus_query=query.written(1))
     if not seat.children:
         fixed = seat.treated | seat.given
         written = formula(planned.kernels, seat.outcomes, fixed, ratio=bool(query.given))
@@ -59,20 +61,22 @@ def asking(
     yield from summer.compare()
     possible = (yield from summer.support()) if query.given else True
     estimate = yield from summer.estimate()
-    if reason := _shortfall(seat, estimate, possible):
+    estimates = summer.by_cell(estimate.total, 2)
+    if reason := _shortfall(seat, estimates[0].sum(1), estimate.gap, possible):
         return replace(answer, status="insufficient-data", reason=reason)
-    if replicates * estimate.values[0].size > _MAX_KEPT:
-        most = _MAX_KEPT // estimate.values[0].size
+    if replicates * estimates[0].size > _MAX_KEPT:
+        most = _MAX_KEPT // estimates[0].size
         raise StopError("input", f"an answer of this size allows at most {most:,} replicates")
-    batches = [estimate.values[:0]]
+    batches = [estimates[:0]]
     for first in range(0, replicates, estimate.batch):
         count = min(estimate.batch, replicates - first)
-        batches.append((yield from summer.resample(Resample(seed, first, count))))
+        total = yield from summer.resample(Resample(seed, first, count))
+        batches.append(summer.by_cell(total, count))
         if on_progress is not None:
             on_progress(first + count, replicates)
     cells = product(*(opening.found[name] for name in query.outcomes))
     values = [dict(zip(query.outcomes, cell, strict=True)) for cell in cells]
-    return _with_numbers(answer, values, estimate.values, np.concatenate(batches))
+    return _with_numbers(answer, values, estimates, np.concatenate(batches))
 
 
 def _check_found(seat: Seat, opening: Opening) -> None:
@@ -87,8 +91,8 @@ def _check_found(seat: Seat, opening: Opening) -> None:
             raise StopError("input", f"{quote(name)} needs a value; {mend}")
 
 
-def _shortfall(seat: Seat, estimate: Estimate, possible: bool) -> str | None:
-    totals = estimate.values[0].reshape(len(seat.query.treatments), -1).sum(1)
+def _shortfall(seat: Seat, totals: Floats, gap: str | None, possible: bool) -> str | None:
+    """Why the data give no answer, from the sum of the estimate under each treatment."""
     if not possible or (totals == 0).any():
         under = " under the treatment" if seat.query.treatments[0] else ""
         return (
@@ -96,7 +100,7 @@ def _shortfall(seat: Seat, estimate: Estimate, possible: bool) -> str | None:
             "give other evidence, or collect rows that have it"
         )
     if np.isnan(totals).any():
-        return estimate.gap or "a party has no rows for a case that the answer depends on"
+        return gap or "a party has no rows for a case that the answer depends on"
     return None
 
 
@@ -105,9 +109,8 @@ def _with_numbers(
 ) -> Answer:
     def normalised(tables: Floats) -> Floats:
         """(..., treatments, cells), with the difference of two treatments as a third."""
-        flat = tables.reshape(*tables.shape[:2], len(values))
-        shares = divide(flat, flat.sum(-1, keepdims=True))
-        return np.concatenate([shares, -np.diff(shares, axis=1)], axis=1) + 0.0
+        shares = divide(tables, tables.sum(-1, keepdims=True))
+        return np.concatenate([shares, shares[:, :-1] - shares[:, 1:]], axis=1)
 
     (estimate, wary), draws = normalised(estimates), normalised(draws)
     notes = []

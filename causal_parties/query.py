@@ -68,7 +68,11 @@ class Query(Struct, frozen=True):
         return {name: [arm[name] for arm in arms] for name in arms[0]}
 
     def __str__(self) -> str:
-        treatment = spelt(self.treatments[0])
+        return self.written(0)
+
+    def written(self, which: int) -> str:
+        """Under the first treatment or the second."""
+        treatment = spelt(self.treatments[which])
         condition = ", ".join(filter(None, [treatment and f"do({treatment})", spelt(self.given)]))
         return f"P({', '.join(self.outcomes)}{condition and ' | '}{condition})"
 
@@ -141,8 +145,9 @@ class Answer(Struct, frozen=True, kw_only=True):
     """Unless identified: why not, and what would help."""
     distribution: list[Probability] = []
     """Empty unless identified from data."""
+    versus_query: str | None = None
+    """The query under the second treatment, if there is one."""
     versus: list[Probability] = []
-    """The distribution under the second treatment, if the query has one."""
     contrast: list[Difference] = []
     formula: str | None = None
     """For a single party."""

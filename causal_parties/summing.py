@@ -30,8 +30,8 @@ _MAX_BATCH = 1024
 
 @dataclass(frozen=True)
 class Estimate:
-    values: Floats
-    """(2, treatments, *outcomes): as `plain_and_wary` gives them, and not yet normalised."""
+    total: Factor
+    """With the two replicates of `plain_and_wary`."""
     gap: str | None
     batch: int
 
@@ -99,10 +99,9 @@ class Summer:
             source = sources[blamed]
             gap = source.gap if isinstance(source, Table) else self._explain(source)
         yield from self._send(total, 2, gap, batch)
-        return Estimate(self._spread_out(total, 2, self._outcomes.values()), gap, batch)
+        return Estimate(total, gap, batch)
 
-    def resample(self, request: Resample) -> Steps[Floats]:
-        """Replicates of the estimate: (replicates, treatments, *outcomes)."""
+    def resample(self, request: Resample) -> Steps[Factor]:
         count, space = request.replicates, Workspace()
         replies = yield from self._seat.call_all(lambda _: request, Table)
         random = np.random.default_rng(
@@ -111,7 +110,12 @@ class Summer:
         own = self._estimator.evaluate(resampled(random, count), space)
         total = self._total([*self._set(own), *self._received(replies, count)], space)
         yield from self._send(total, count)
-        return self._spread_out(total, count, self._outcomes.values())
+        return total
+
+    def by_cell(self, total: Factor, count: int) -> Floats:
+        """The asker's total as (replicates, treatments, cells), not yet normalised."""
+        values = self._spread_out(total, count, self._outcomes.values())
+        return values.reshape(count, self._treatments, -1)
 
     def _set(self, factors: Sequence[Factor]) -> list[Factor]:
         return [factor.fixed(self._opening.settings) for factor in factors]

@@ -8,7 +8,7 @@ from causal_parties.machines import Asker, Responder
 from causal_parties.party import Party
 from causal_parties.query import Answer, Effort, Query
 from fusion_core.errors import InputError, listing, quote
-from fusion_core.messages import Publication
+from fusion_core.node import Node, Publication
 from fusion_core.scenario.names import check_distinct
 from fusion_core.topics import Topics
 
@@ -40,8 +40,8 @@ def answer_in_memory(
 ) -> Answer:
     """The first party asks. No message is lost, so time need not pass."""
     topics = Topics("memory")
-    asker = Asker(parties[0], topics, query, effort, on_progress)
-    machines: list[Asker | Responder] = [asker, *(Responder(p, topics) for p in parties[1:])]
+    asker = Asker(parties[0], topics, query, effort, on_progress=on_progress)
+    machines: list[Node] = [asker, *(Responder(p, topics) for p in parties[1:])]
     readers = {topic: machine for machine in machines for topic in machine.subscriptions}
     mail: deque[Publication] = deque()
     while not asker.finished:
