@@ -15,14 +15,18 @@ from fusion_core.scenario.names import fold
 Codes = NDArray[np.unsignedinteger[Any]]
 
 
-def with_point(label: str) -> str:
-    """A label as it is matched: "0,5" is "0.5"."""
-    return re.sub(r"^\s*(-?\d+),(\d+)\s*$", r"\1.\2", label)
+def plain_label(label: str) -> str:
+    """A label, with a number in its plainest form: "0,5" is "0.5", and "007" is "7"."""
+    number = re.fullmatch(r"\s*(?:\+|(-))?0*(\d+)(?:[.,](\d+))?\s*", label)
+    if number is None:
+        return label
+    sign, whole, decimals = number.groups("")
+    return f"{sign}{whole}.{decimals}".removesuffix(".")
 
 
 def label_key(label: str) -> str:
     """Equal for two spellings of one value: "On" and "on", or 1 and 1.0."""
-    return fold(with_point(label))
+    return fold(plain_label(label))
 
 
 @dataclass(frozen=True)

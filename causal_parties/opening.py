@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from causal_parties import agreement
-from causal_parties.dataset import Dataset, with_point
+from causal_parties.dataset import Dataset, plain_label
 from causal_parties.diagram import reached
 from causal_parties.messages import Open, Opened, StopError
 from causal_parties.seat import Seat, Steps
@@ -89,7 +89,7 @@ def _settings(seat: Seat, dataset: Dataset) -> dict[str, list[int]]:
         if name in seat.held and all(values):
             labels = Names(f"values of {quote(name)}", dataset.labels[seat.held[name]])
             try:
-                settings[seat.held[name]] = [labels.index(with_point(value)) for value in values]
+                settings[seat.held[name]] = [labels.index(plain_label(value)) for value in values]
             except InputError as error:
                 raise StopError("input", str(error)) from None
     return settings

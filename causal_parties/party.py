@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import msgspec
 
 from causal_parties import dagitty
-from causal_parties.dataset import Dataset, label_key, with_point
+from causal_parties.dataset import Dataset, label_key, plain_label
 from causal_parties.diagram import Diagram, Variables
 from causal_parties.reading import MAX_VALUES, Coding, read_arrays, read_csv
 from fusion_core.errors import InputError, located, quote
@@ -163,7 +163,7 @@ def _coding(keys: PartyKeys, variables: _Variables) -> Coding:
 def _labels(entry: object) -> list[str]:
     if not isinstance(entry, list | tuple) or not 1 <= len(entry) <= MAX_VALUES:
         raise InputError(f"expected a list of 1 to {MAX_VALUES:,} values")
-    labels = [with_point(str(label).strip()) for label in entry]
+    labels = [plain_label(str(label).strip()) for label in entry]
     for label in labels:
         check_name(label)
     check_distinct("values", map(label_key, labels))

@@ -7,7 +7,9 @@ column, which is what makes a table of hundreds of columns quick.
 
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -18,12 +20,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from causal_parties.dataset import Codes, Dataset, with_point
+from causal_parties.dataset import Codes, Dataset, plain_label
 from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import InputError, quote, suggest
 from fusion_core.rules import UNKNOWN
 from fusion_core.tables import Columns, Table, codes, distinct, open_table
 from fusion_core.tables.columns import Text
+from fusion_core.tables.layout import Row
 from fusion_core.tables.numbers import NumberReader
 
 logger = logging.getLogger("fleetfuse")
@@ -56,6 +59,10 @@ class Coding:
     def discrete(self) -> list[str]:
         return [variable for variable in self.variables if variable not in self.edges]
 
+    @property
+    def columns(self) -> list[str]:
+        return [*self.discrete, *self.numeric]
+
 
 @dataclass(frozen=True)
 class _Cells:
@@ -69,14 +76,22 @@ class _Cells:
 
 
 def read_csv(path: Path, coding: Coding) -> Dataset:
-    with open_table(path, [*coding.discrete, *coding.numeric]) as table:
-        return _dataset(_read_cells(table, coding), coding, path)
+    with open_table(path, coding.columns) as table:
+        positions = {name: table.position(name) for name in coding.columns}
+        rows = table.rows()
+        if (first := next(rows, None)) is None:
+            raise InputError("there are no rows below the header")
+        if (matrix := _whole_numbers(path, table, first[0])) is not None:
+            with suppress(InputError):  # only the reading below can name a fault's line
+                columns = {name: matrix[position] for name, position in positions.items()}
+                return read_arrays(columns, coding)
+        return _dataset(_read_cells(table, chain([first], rows), coding), coding, path)
 
 
 def read_arrays(columns: Mapping[str, Any], coding: Coding) -> Dataset:
     """`columns` maps each name to a sequence, as a dict or a data frame does."""
     arrays = {}
-    for name in [*coding.discrete, *coding.numeric]:
+    for name in coding.columns:
         if name not in columns:
             raise InputError(
                 f"there is no column {quote(name)}; {suggest(name, map(str, columns))}"
@@ -106,32 +121,49 @@ def read_arrays(columns: Mapping[str, Any], coding: Coding) -> Dataset:
     return _dataset(cells, coding, "data")
 
 
-def _read_cells(table: Table, coding: Coding) -> _Cells:
-    discrete = [table.position(name) for name in coding.discrete]
-    numeric = {name: table.position(name) for name in coding.numeric}
-    whole_rows = discrete == list(range(len(table.names)))
+def _whole_numbers(path: Path, table: Table, first_line: int) -> Codes | None:
+    """(columns, rows), if all cells are small whole numbers. NumPy reads those much faster."""
+    if not path.is_file():  # a pipe cannot be read again
+        return None
+    try:
+        # Before NumPy 2.3, cutting 1.5 down to 1 is only a warning.
+        with warnings.catch_warnings(action="error"):
+            matrix = np.loadtxt(
+                path.resolve(),
+                np.uint16,
+                comments=None,
+                delimiter=table.separator,
+                skiprows=first_line - 1,
+                ndmin=2,
+                encoding="utf-8-sig",
+            )
+    except (ValueError, Warning):
+        return None
+    if matrix.shape[1] != len(table.names):
+        return None
+    # In blocks, which stay in the cache.
+    return np.hstack([matrix[at : at + 1024].T.copy() for at in range(0, len(matrix), 1024)])
+
+
+def _read_cells(table: Table, rows: Iterator[Row], coding: Coding) -> _Cells:
+    # Two spare items, since a getter of fewer would not give a tuple.
+    pick = itemgetter(*map(table.position, coding.discrete), 0, 0)
     # Each spelling stands for one character, since joining those is Python's quickest way from
     # many objects to an array.
     characters: dict[str, str] = {}
     line_chunks, text_chunks = [], []
-    number_chunks: dict[str, list[Floats]] = {name: [] for name in numeric}
+    number_chunks: dict[str, list[Floats]] = {name: [] for name in coding.numeric}
     reader = NumberReader(table.separator)
-    rows = table.rows()
     while chunk := list(islice(rows, max(10, _CHUNK_CELLS // len(table.names)))):
         lines, fields = zip(*chunk, strict=True)
         line_chunks.append(np.array(lines))
-        for name, position in numeric.items():
+        for name, chunks in number_chunks.items():
             place = partial(Columns(line_chunks[-1], {}, {}).place, name)
-            number_chunks[name].append(reader.read([row[position] for row in fields], place))
-        if discrete:
-            if not (whole_rows and set(map(len, fields)) == {len(discrete)}):
-                fields = tuple([row[position] for position in discrete] for row in fields)
-            text_chunks.append(_look_up(fields, characters).reshape(len(chunk), -1).T.copy())
-    if not line_chunks:
-        raise InputError("there are no rows below the header")
+            chunks.append(reader.read([*map(itemgetter(table.position(name)), fields)], place))
+        indices = _look_up([pick(row)[:-2] for row in fields], characters)
+        text_chunks.append(indices.reshape(len(chunk), len(coding.discrete)).T.copy())
     reader.check()
-    spellings = list(characters)
-    by_column = np.concatenate(text_chunks, axis=1) if discrete else ()
+    spellings, by_column = list(characters), np.hstack(text_chunks)
     return _Cells(
         np.concatenate(line_chunks),
         {name: np.concatenate(chunks) for name, chunks in number_chunks.items()},
@@ -141,7 +173,7 @@ def _read_cells(table: Table, coding: Coding) -> _Cells:
 
 def _look_up(rows: Sequence[Sequence[str]], characters: dict[str, str]) -> Codes:
     try:
-        text = "".join(["".join(itemgetter(*row)(characters)) for row in rows])
+        text = "".join(["".join(itemgetter(*row)(characters)) for row in rows if row])
     except KeyError:
         for cell in chain.from_iterable(rows):
             if len(characters) > sys.maxunicode:
@@ -202,7 +234,7 @@ def _numbered(
         raise too_many
     # One row for each spelling: the first that has it.
     lines = cells.lines[[(indices == index).argmax() for index in used]]
-    text = Text([with_point(spellings[index]) for index in used], np.arange(len(used)))
+    text = Text([plain_label(spellings[index]) for index in used], np.arange(len(used)))
     column = Columns(lines, {}, {name: text})
     if labels is None:
         labels = distinct(column, name, least=1, most=10 * MAX_VALUES)
@@ -211,6 +243,8 @@ def _numbered(
     found = codes(column, name, "listed values", labels)
     numbers = np.zeros(len(counts), np.uint16)
     numbers[used] = np.where(found == UNKNOWN, MAX_VALUES, found)
+    if indices.dtype == numbers.dtype and (numbers == np.arange(len(numbers))).all():
+        return labels, indices.view(np.uint16)
     return labels, numbers.take(indices)
 
 
