@@ -22,7 +22,7 @@ MAX_EDGES = 100_000
 _MAX_NESTING = 20
 
 _TOKEN = re.compile(
-    r"""(?P<space>[\s;,]+) | "(?P<quoted>(?:[^"\\\n]|\\.)*)" | (?P<word>-?\d[\w.]*|[\w.]+)
+    r"""(?P<space>[\s;,]+) | "(?P<quoted>(?:[^"\\\n]|\\.)*)" | (?P<word>(?:(?<==)-)?[\w.]+)
     | (?P<mark><->|->(?!>)|<-(?![-@])|[{}\[\]=]) | (?P<other>[-<>@]+|.)""",
     re.VERBOSE,
 )

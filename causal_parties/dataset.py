@@ -16,12 +16,12 @@ Codes = NDArray[np.unsignedinteger[Any]]
 
 
 def plain_label(label: str) -> str:
-    """A label, with a number in its plainest form: "0,5" is "0.5", and "007" is "7"."""
+    """A label, with a number in its plainest form: "0,50" is "0.5", and "007" is "7"."""
     number = re.fullmatch(r"\s*(?:\+|(-))?0*(\d+)(?:[.,](\d+))?\s*", label)
     if number is None:
         return label
     sign, whole, decimals = number.groups("")
-    return f"{sign}{whole}.{decimals}".removesuffix(".")
+    return f"{sign}{whole}.{decimals.rstrip('0')}".removesuffix(".")
 
 
 def label_key(label: str) -> str:

@@ -232,6 +232,7 @@ def _numbered(
     )
     if len(used) > 10 * MAX_VALUES:
         raise too_many
+    _check_numbers(name, [spellings[index].strip() for index in used])
     # One row for each spelling: the first that has it.
     lines = cells.lines[[(indices == index).argmax() for index in used]]
     text = Text([plain_label(spellings[index]) for index in used], np.arange(len(used)))
@@ -246,6 +247,20 @@ def _numbered(
     if indices.dtype == numbers.dtype and (numbers == np.arange(len(numbers))).all():
         return labels, indices.view(np.uint16)
     return labels, numbers.take(indices)
+
+
+def _check_numbers(name: str, spellings: Sequence[str]) -> None:
+    """1 and 1.0 are one value. Versions 1.1 and 1.10 are not, and nor are 1 and 1,000."""
+    seen: dict[str, str] = {}
+    for spelling in spellings:
+        label = plain_label(spelling)
+        other = seen.setdefault(label, spelling)
+        doubtful = "." in label or other.endswith(",000") or spelling.endswith(",000")
+        if doubtful and len(other) != len(spelling):
+            raise InputError(
+                f"column {quote(name)} holds {quote(other)} and {quote(spelling)}, which may be "
+                "one value or two; spell them alike, or put a letter before each"
+            )
 
 
 def _weights(cells: _Cells, name: str) -> Floats:

@@ -11,6 +11,7 @@ from itertools import combinations, product
 import numpy as np
 
 import fleetfuse
+from causal_parties.dagitty import parse
 from tests.support.cli import write_toml
 
 
@@ -158,21 +159,23 @@ def estimate(parties, **query):
     return fleetfuse.identify(parties, replicates=0, **query)
 
 
-def table_of(**columns):
-    """A column for each variable, from strings with a character for each row."""
-    return {name: list(cells) for name, cells in columns.items()}
-
-
-def every_combination(variables, values="01"):
-    return dict(zip(variables, zip(*product(values, repeat=len(variables)))))
+def party(name, diagram, rows=None, **keys):
+    """A party whose `rows` are "A B: 00 01 11", or else ten of each combination of 0 and 1."""
+    if rows is None:
+        variables = sorted(parse(diagram).variables)
+        cells = list(product("01", repeat=len(variables))) * 10
+    else:
+        variables, cells = (part.split() for part in rows.split(":"))
+    data = dict(zip(variables, zip(*cells, strict=True), strict=True))
+    return {"name": name, "diagram": diagram, "data": data} | keys
 
 
 def write_parties(folder, parties):
     files = []
-    for party in parties:
-        with (folder / f"{party['name']}.csv").open("w", newline="", encoding="utf-8") as file:
-            columns = [np.asarray(column).tolist() for column in party["data"].values()]
-            csv.writer(file).writerows([party["data"], *zip(*columns, strict=True)])
-        table = party | {"data": f"{party['name']}.csv"}
-        files.append(write_toml(folder / f"{party['name']}.toml", table))
+    for table in parties:
+        with (folder / f"{table['name']}.csv").open("w", newline="", encoding="utf-8") as file:
+            columns = [np.asarray(column).tolist() for column in table["data"].values()]
+            csv.writer(file).writerows([table["data"], *zip(*columns, strict=True)])
+        on_disk = table | {"data": f"{table['name']}.csv"}
+        files.append(write_toml(folder / f"{table['name']}.toml", on_disk))
     return files
