@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,18 @@ from fusion_core.scenario.names import fold
 Codes = NDArray[np.unsignedinteger[Any]]
 
 
+def is_number(label: str) -> bool:
+    return bool(
+        re.fullmatch(r"\s*[-+]?[0-9]{1,25}([.,][0-9]{1,25})?([eE][-+][0-9]{1,2})?\s*", label)
+    )
+
+
 def plain_label(label: str) -> str:
     """A label, with a number in its plainest form: "0,50" is "0.5", and "007" is "7"."""
-    number = re.fullmatch(r"\s*(?:\+|(-))?0*(\d+)(?:[.,](\d+))?\s*", label)
-    if number is None:
+    if not is_number(label):
         return label
-    sign, whole, decimals = number.groups("")
-    return f"{sign}{whole}.{decimals.rstrip('0')}".removesuffix(".")
+    digits = f"{Decimal(label.replace(',', '.')):f}"
+    return digits.rstrip("0").removesuffix(".") if "." in digits else digits
 
 
 def label_key(label: str) -> str:

@@ -17,8 +17,8 @@ from fusion_core.errors import InputError
 from fusion_core.messages import MalformedError
 
 VERSION = 1
-MAX_NUMBERS = 50_000
-"""In one message, which keeps it near 1 MB."""
+MAX_NUMBERS = 40_000
+"""In one table's message, which keeps it under 1 MB."""
 MAX_BYTES = 2**22
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]

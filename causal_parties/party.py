@@ -1,5 +1,6 @@
 """A party: its diagram, its data, and what it lets others see. Read from TOML or from a dict."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -57,6 +58,8 @@ class Party:
         if self.source is None:
             return self
         if isinstance(self.source, Path):
+            if not os.path.lexists(self.source):
+                raise InputError(f"{self.source}: there is no such file; --check needs no data")
             return replace(self, dataset=read_csv(self.source, self.coding))
         with located(f"party {quote(self.name)}: data"):
             return replace(self, dataset=read_arrays(self.source, self.coding))

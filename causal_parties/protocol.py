@@ -18,7 +18,7 @@ from causal_parties.summing import Summer
 from fusion_core.arrays import Floats
 from fusion_core.errors import listing, quote, suggest
 
-_MAX_KEPT = 2**26  # numbers in all the replicates of an answer
+_MAX_KEPT = 2**25  # numbers in all the replicates of an answer
 
 
 def serving(seat: Seat) -> Steps[None]:

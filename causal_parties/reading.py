@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from causal_parties.dataset import Codes, Dataset, plain_label
+from causal_parties.dataset import Codes, Dataset, is_number, plain_label
 from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import InputError, quote, suggest
 from fusion_core.rules import UNKNOWN
@@ -33,6 +33,7 @@ logger = logging.getLogger("fleetfuse")
 
 MAX_VALUES = 1_000
 MAX_UNLISTED_VALUES = 100  # more than this is taken for a measurement or an id
+_STRAY_SHARE = 0.05  # fewer words than this in a column of numbers are taken for slips
 _MAX_ROWS = 1e15  # as the sum of the weights
 _CHUNK_CELLS = 30_000
 
@@ -237,11 +238,22 @@ def _numbered(
     lines = cells.lines[[(indices == index).argmax() for index in used]]
     text = Text([plain_label(spellings[index]) for index in used], np.arange(len(used)))
     column = Columns(lines, {}, {name: text})
+    listed = labels is not None
     if labels is None:
         labels = distinct(column, name, least=1, most=10 * MAX_VALUES)
         if len(labels) > MAX_UNLISTED_VALUES:
             raise too_many
     found = codes(column, name, "listed values", labels)
+    words = (found != UNKNOWN) & ~np.array([*map(is_number, text.spellings)])
+    if (
+        not listed
+        and 0 < counts[used[words]].sum() < _STRAY_SHARE * counts[used[found != UNKNOWN]].sum()
+    ):
+        row = int(words.argmax())
+        raise InputError(
+            f"{column.place(name, row)}: {quote(text.spellings[row])} stands among numbers; "
+            "correct it, or list all the column's values under [values]"
+        )
     numbers = np.zeros(len(counts), np.uint16)
     numbers[used] = np.where(found == UNKNOWN, MAX_VALUES, found)
     if indices.dtype == numbers.dtype and (numbers == np.arange(len(numbers))).all():
@@ -255,7 +267,7 @@ def _check_numbers(name: str, spellings: Sequence[str]) -> None:
     for spelling in spellings:
         label = plain_label(spelling)
         other = seen.setdefault(label, spelling)
-        doubtful = "." in label or other.endswith(",000") or spelling.endswith(",000")
+        doubtful = is_number(label) and ("." in label or ",000" in other + spelling)
         if doubtful and len(other) != len(spelling):
             raise InputError(
                 f"column {quote(name)} holds {quote(other)} and {quote(spelling)}, which may be "

@@ -5,6 +5,7 @@ The last product is taken by the asker, so the answer itself is in no message.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -140,12 +141,11 @@ class Summer:
             return None
         estimates = [_estimate_of(factor) for factor in factors]
         filled = [factor.filled(1) for factor in estimates]
-        return next(
-            n
-            for n, factor in enumerate(estimates)
-            if factor.has_gaps
-            and self._total([*filled[:n], factor, *filled[n + 1 :]], Workspace()).has_gaps
-        )
+
+        def reaches(last: int) -> bool:
+            return self._total([*estimates[: last + 1], *filled[last + 1 :]], Workspace()).has_gaps
+
+        return bisect_left(range(len(factors)), True, key=reaches)
 
     def _explain(self, kernel: Kernel) -> str:
         seat = self._seat

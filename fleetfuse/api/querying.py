@@ -1,10 +1,8 @@
 """Causal queries across parties."""
 
-import asyncio
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -135,19 +133,7 @@ def ask(
             await Link(asker, address).run_once()
         return asker.answer()
 
-    if not _in_event_loop():
-        return run_loop(put())
-    with ThreadPoolExecutor() as pool:
-        return pool.submit(run_loop, put()).result()
-
-
-def _in_event_loop() -> bool:
-    """As in a notebook, where a second loop needs a thread of its own."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
+    return run_loop(put())
 
 
 def _load(source: PartySource) -> Party:

@@ -104,7 +104,7 @@ class Case:
 
 
 def random_case(seed, zeros=0.0):
-    """One to four parties, and a main path that crosses between them again and again."""
+    """One to four parties, and a main path that crosses between them."""
     random = np.random.default_rng(seed)
 
     def pick(choices, count=1):
@@ -112,20 +112,26 @@ def random_case(seed, zeros=0.0):
 
     names = [f"p{n}" for n in range(1 + seed % 4)]
     links = [(*pick(names[:n]), names[n]) for n in range(1, len(names))]
-    order = [f"V{n}" for n in random.permutation(random.integers(5, 11))]
+    winding = random.random() < 0.5  # private and shared variables alternate, with few short cuts
+    order = [f"V{n}" for n in random.permutation(random.integers(8 if winding else 5, 11))]
+    along, across = (1, 0.05) if winding else (0.85, 0.2)
     holdings, homes, arrows = {name: [] for name in names}, {}, []
     home = names[0]
     for place, v in enumerate(order):
         homes[v] = home
         earlier = holdings[home]
         arrows += [
-            (u, v) for u in earlier if random.random() < (0.85 if u == order[place - 1] else 0.2)
+            (u, v)
+            for u in earlier
+            if random.random() < (along if u == order[place - 1] else across)
         ]
         holders = [home]
-        for chance in (0.6, 0.2):
+        for chance in (place % 2 if winding else 0.6, 0.2):
             further = [b for link in links for a, b in (link, link[::-1]) if a == holders[-1]]
             if (further := [p for p in further if p not in holders]) and random.random() < chance:
                 holders += pick(further)
+            else:
+                break
         for holder in holders:
             holdings[holder].append(v)
         home = holders[-1]
