@@ -6,7 +6,7 @@ from causal_parties.diagram import Variables
 from causal_parties.identification import Average, Conditional, Kernel, scope_of
 from fusion_core.errors import quote
 
-_MAX_TERMS = 5_000  # nested ratios can double the length at each level
+_MAX_TERMS = 1_000  # nested ratios can double the length at each level
 
 
 class _TooLongError(Exception):

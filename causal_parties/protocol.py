@@ -123,7 +123,12 @@ def _with_numbers(
     if not defined.all():
         notes.append(f"{(~defined).sum():,} of {len(draws):,} replicates were undefined.")
     low = high = np.full(estimate.shape, None)
-    if defined.any():
+    if constant := [name for name in values[0] if len({cell[name] for cell in values}) == 1]:
+        notes.append(
+            f"The data hold only one value of {listing(constant)}, so there are no intervals; "
+            "list the others under [values]."
+        )
+    elif defined.any():
         least = np.array([0, 0, -1])[: len(estimate), None]
         low, high = (np.clip(bound, least, 1) for bound in intervals(estimate, draws[defined]))
     rows = [

@@ -65,6 +65,15 @@ def test_three_like_rows_do_not_pass_for_certainty():
     assert fleetfuse.identify(table, outcome="Y", do={"X": 0}).notes == []
 
 
+def test_an_outcome_that_never_varied_is_not_certain():
+    table, query = party("a", "X -> Y", "X Y: " + "00 10 " * 50), {"outcome": "Y", "do": {"X": 1}}
+    answer = fleetfuse.identify(table, **query)
+    assert (answer.distribution[0].low, "only one value" in answer.notes[0]) == (None, True)
+    unseen = fleetfuse.identify(table | {"values": {"Y": [0, 1]}}, **query).distribution[1]
+    assert unseen.p == 0
+    assert 0.02 < unseen.high < 0.08  # the rule of three gives 0.06
+
+
 def test_the_seed_fixes_the_intervals():
     def low(seed):
         table = party("a", "X -> Y")
