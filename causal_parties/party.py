@@ -10,9 +10,10 @@ from typing import Any, Literal, Self
 import msgspec
 
 from causal_parties import dagitty
+from causal_parties.coding import MAX_VALUES, Coding
 from causal_parties.dataset import Dataset, label_key, plain_label
 from causal_parties.diagram import Diagram, Variables
-from causal_parties.reading import MAX_VALUES, Coding, read_arrays, read_csv
+from causal_parties.reading import read_arrays, read_csv
 from fusion_core.errors import InputError, located, quote
 from fusion_core.scenario.names import Names, as_topic_name, check_distinct, check_name, fold
 from fusion_core.scenario.reader import read_toml

@@ -43,18 +43,21 @@ def identify(
     check: bool = False,
     replicates: int = 1000,
     seed: int = 1,
+    timeout: float = 10,
     in_process: bool = False,
     on_progress: Progress | None = None,
 ) -> Answer:
     """Answer P(outcome | do, given) from parties whose files are all here. The first one asks.
 
     `versus` changes some of `do` to make a second treatment, and the answer then has the contrast.
-    With `check`, only the diagrams are used. With no `replicates` there are no intervals.
+    With `check`, only the diagrams are used. With no `replicates` there are no intervals. It is
+    an error if a party is silent for `timeout` seconds.
 
     Each party is a process of its own, on the embedded broker. They stay in this process if there
     is only one, if any is a dict, or if `in_process`; the answer is the same.
     """
-    query, effort = Query.of(outcome, do, given, versus, check=check), Effort(replicates, seed)
+    query = Query.of(outcome, do, given, versus, check=check)
+    effort = Effort(replicates, seed, timeout)
     sources = [parties] if isinstance(parties, str | os.PathLike | Mapping) else list(parties)
     loaded = [_load(source) for source in sources]
     check_links(loaded)
@@ -117,10 +120,7 @@ def ask(
     on_progress: Progress | None = None,
     **login: Unpack[Login],
 ) -> Answer:
-    """Put a query, as `identify` takes it, from one party to the others that `serve_party` runs.
-
-    It is an error if one of them is silent for `timeout` seconds.
-    """
+    """Put a query, as `identify` takes it, from one party to those that `serve_party` runs."""
     query = Query.of(outcome, do, given, versus, check=check)
     effort = Effort(replicates, seed, timeout)
     address, topics = Address.of(broker, **login), _topics(fleet, prefix)

@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 def _query(command: options.Command) -> options.Command:
     for option in (
         options.as_json,
+        click.option(
+            "--timeout",
+            type=float,
+            default=10,
+            show_default=True,
+            metavar="SECONDS",
+            help="How long a party may be silent.",
+        ),
         click.option("--seed", type=int, default=1, show_default=True, help="Of the replicates."),
         click.option(
             "--replicates",
@@ -74,14 +82,6 @@ def party(file: str, **flags: Any) -> None:
 @click.command(context_settings=options.SERVICE)
 @click.argument("file", metavar="PARTY.toml")
 @_query
-@click.option(
-    "--timeout",
-    type=float,
-    default=10,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long a party may be silent.",
-)
 @options.connection
 @options.fleet
 def ask(file: str, as_json: bool, **flags: Any) -> None:

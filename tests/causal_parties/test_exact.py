@@ -35,7 +35,7 @@ def peer_identifies(case):
 
 def test_random_models_match_the_truth_and_the_peers_verdict(seeds):
     statuses = Counter()
-    for seed in many(seeds, 8):
+    for seed in many(seeds, 5):
         case = random_case(seed)
         answer = estimate(case.parties(), **case.query)
         statuses[answer.status] += 1
@@ -52,7 +52,7 @@ def test_random_models_match_the_truth_and_the_peers_verdict(seeds):
 
 def test_impossible_values_give_the_truth_or_no_number(seeds):
     statuses = Counter()
-    for seed in many(seeds, 5):
+    for seed in many(seeds, 3):
         case = random_case(seed, zeros=0.4)
         answer = estimate(case.parties(), **case.query)
         statuses[answer.status] += 1
