@@ -73,24 +73,39 @@ def _whole_numbers(path: Path, table: Table, first_line: int) -> Codes | None:
     """(columns, rows), if all cells are small whole numbers. NumPy reads those much faster."""
     if not path.is_file():  # a pipe cannot be read again
         return None
+    matrix = _digits(path, table, first_line)
     try:
         # Before NumPy 2.3, cutting 1.5 down to 1 is only a warning.
         with warnings.catch_warnings(action="error"):
-            matrix = np.loadtxt(
-                path.resolve(),
-                np.uint16,
-                comments=None,
-                delimiter=table.separator,
-                skiprows=first_line - 1,
-                ndmin=2,
-                encoding="utf-8-sig",
-            )
+            if matrix is None:
+                matrix = np.loadtxt(
+                    path.resolve(),
+                    np.uint16,
+                    comments=None,
+                    delimiter=table.separator,
+                    skiprows=first_line - 1,
+                    ndmin=2,
+                    encoding="utf-8-sig",
+                )
     except (ValueError, Warning):
         return None
     if matrix.shape[1] != len(table.names):
         return None
     # In blocks, which stay in the cache.
     return np.hstack([matrix[at : at + 1024].T.copy() for at in range(0, len(matrix), 1024)])
+
+
+def _digits(path: Path, table: Table, first_line: int) -> Codes | None:
+    """If each cell is one digit, the text of the rows already is their matrix."""
+    if any(len(cell) != 1 for row in table.sample for cell in row):
+        return None
+    *head, body = path.read_bytes().replace(b"\r\n", b"\n").split(b"\n", first_line - 1)
+    gaps = np.frombuffer(f"{table.separator * (len(table.names) - 1)}\n".encode(), np.uint8)
+    if not body or len(body) % (2 * len(gaps)) or b"\r" in b"".join(head):
+        return None
+    text = np.frombuffer(body, np.uint8).reshape(-1, len(gaps), 2)
+    digits = text[..., 0] - np.uint8(ord("0"))
+    return digits if (text[..., 1] == gaps).all() and digits.max() <= 9 else None
 
 
 def _read_cells(table: Table, rows: Iterator[Row], coding: Coding) -> Cells:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from causal_parties import Answer as Answer
-
     from fleetfuse.api.balancing import balance as balance
     from fleetfuse.api.deriving import import_run as import_run
     from fleetfuse.api.deriving import replay as replay

@@ -27,7 +27,7 @@ def sampled(design, model, holdings, rows, random):
 
 def test_95_percent_intervals_cover_the_truth_in_92_to_98_percent_of_trials(seeds):
     """Each trial draws a new model. Trials without an answer are few, and left out."""
-    covered = {}
+    covered, refusals = {}, []
     for design, (arrows, confounded, holdings, given, rows) in DESIGNS.items():
         trials = []
         for seed in range(4 * len(seeds)):
@@ -35,7 +35,11 @@ def test_95_percent_intervals_cover_the_truth_in_92_to_98_percent_of_trials(seed
             model = Model.draw(random, arrows, confounded)
             parties = sampled(design, model, holdings, rows, random)
             query = {"outcome": "Y", "do": {"X": 1}, "versus": {"X": 0}, "given": given}
-            answer = fleetfuse.identify(parties, seed=seed, **query)
+            try:
+                answer = fleetfuse.identify(parties, seed=seed, **query)
+            except fleetfuse.InputError as error:
+                refusals.append(str(error))
+                continue
             if answer.status == "identified":
                 first, second = (model.truth(["Y"], {"X": x}, given)[1] for x in (1, 0))
                 pairs = (answer.distribution[1], first), (answer.contrast[1], first - second)
@@ -43,6 +47,10 @@ def test_95_percent_intervals_cover_the_truth_in_92_to_98_percent_of_trials(seed
         assert len(trials) >= 0.9 * 4 * len(seeds)
         covered[design] = np.array(trials)
         print(design, len(trials), covered[design].mean(0).round(3))
+    # One pair of samples in a thousand differs enough by chance to be refused.
+    print("refused", len(refusals))
+    assert all("one population" in refusal for refusal in refusals)
+    assert len(refusals) <= stats.binom.isf(0.001, 4 * len(seeds), 0.001)
     # A design's own rate is too noisy to hold to these bounds in a short run.
     for trials in covered.values() if len(seeds) >= 200 else [np.vstack([*covered.values()])]:
         assert (trials.mean(0) >= 0.92).all()

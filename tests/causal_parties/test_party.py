@@ -23,6 +23,10 @@ def answer(folder, rows=ROWS, keys="", x=1, toml=PLAIN):
     ("rows", "keys", "x"),
     [
         (ROWS, "", 1.0),
+        ("Trips\r\n" + ROWS.replace("\n", "\r\n"), "", 1),
+        ("Trips\r" + ROWS, "", 1),
+        (ROWS.strip(), "", 1),
+        (ROWS.replace("\n1,", "\na,"), "", "A"),
         ("\ufeffTrips\r\n\r\ny;id;x\r\n0;1;0\r\n0;2;1\r\n1;3;1\r\n\r\n1;4;1\r\n1;5;1\r\n", "", "1"),
         ("X,Y\n0.0,0\n1.0,0.0\n1E+00,1\n01,1.00\n+1,1\n", "", 1),
         ("X,Y\n00,0\n01,0\n01,1\n01,1\n01,1\n", "", "01"),

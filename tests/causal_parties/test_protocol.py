@@ -5,6 +5,7 @@ import json
 import logging
 import math
 import random
+import re
 from itertools import count
 
 import numpy as np
@@ -85,6 +86,24 @@ def test_loss_repeats_and_reordering_change_nothing(seed):
     tables = case.parties(rows=5000)
     asker, _ = put(tables, carry, case.query)
     assert asker.answer() == answer_in_memory(loaded(tables), Query.of(**case.query), EFFORT)
+
+
+def test_messages_name_only_shared_and_queried_variables_whatever_the_verdict():
+    statuses = set()
+    for seed in (n for n in range(60) if n % 4):
+        case, sent = random_case(seed, zeros=0.4), []
+
+        def carry(topic, payload, now, sent=sent):
+            sent.append((topic.split("/")[-2:], payload.decode()))
+            return [(0, payload)]
+
+        statuses.add(put(case.parties(), carry, case.query)[0].answer().status)
+        queried = {name for role in case.query.values() for name in role}
+        for ends, text in sent:
+            links = case.links if '"stop"' in text or '"gap":"' in text else [ends]
+            shared = {v for a, b in links for v in case.holdings[a] if v in case.holdings[b]}
+            assert set(re.findall(r"V\d+", text)) <= shared | queried, (seed, text)
+    assert len(statuses) == 4
 
 
 def test_every_party_can_ask_at_once_while_it_also_serves():
