@@ -15,7 +15,7 @@ from causal_parties.dataset import Dataset, label_key, plain_label
 from causal_parties.diagram import Diagram, Variables
 from causal_parties.reading import read_arrays, read_csv
 from fusion_core.errors import InputError, located, quote
-from fusion_core.scenario.names import Names, as_topic_name, check_distinct, check_name, fold
+from fusion_core.scenario.names import Names, check_distinct, check_level, fold
 from fusion_core.scenario.reader import read_toml
 from fusion_core.scenario.schema import Name, Table, fold_keys, read_key, read_keys
 
@@ -85,7 +85,7 @@ def resolve_party(table: Mapping[str, Any], folder: Path = Path()) -> Party:
     keys = read_keys(table, PartyKeys)
     name = str(keys.name).strip()
     with located("name"):
-        _check_party_name(name)
+        check_level(name)
     with located("diagram"):
         diagram = dagitty.parse(keys.diagram)
     variables = _Variables(diagram)
@@ -105,13 +105,6 @@ def resolve_party(table: Mapping[str, Any], folder: Path = Path()) -> Party:
         source=source if keys.data is None else folder / keys.data,
         record=None if keys.record is None else folder / keys.record,
     )
-
-
-def _check_party_name(name: str) -> None:
-    """It names a level of a topic. Links have topics of their own, so no name is reserved."""
-    check_name(name)
-    if as_topic_name(name) != name:
-        raise InputError(f"the name {quote(name)} cannot hold /, +, # or a space")
 
 
 class _Variables:
@@ -134,7 +127,7 @@ def _shares(name: str, table: Table, variables: _Variables) -> dict[str, Variabl
         with located(f"shares: {quote(neighbour)}"):
             if fold(neighbour) == "queryable":
                 raise InputError("this key belongs at the top of the file, above [shares]")
-            _check_party_name(neighbour)
+            check_level(neighbour)
             if neighbour == name:
                 raise InputError("this is the party's own name; name its neighbours")
             try:

@@ -13,6 +13,7 @@ from fleetfuse.testbed.jobs import BrokerJob, FleetJob, ServerJob
 from fleetfuse.testbed.recording import Recording
 from fusion_core.address import LOOPBACK, Address
 from fusion_core.errors import InputError, RunError, quote
+from fusion_core.files import LOG_SUFFIX
 from fusion_core.runlog import Origin
 from fusion_core.scenario import Agent, Scenario
 from fusion_core.topics import Topics
@@ -53,7 +54,7 @@ def launch(
         [] if recording is None or recording.labels is None else [recording.labels.astype(float)]
     )
     with Children() as children:
-        address = address or _start_broker(children)
+        address = address or start_broker(children)
         job = ServerJob(
             address, topics, scenario, origin, period, os.fsencode(folder), bool(labels)
         )
@@ -65,19 +66,17 @@ def launch(
             own = replace(scenario, agents=pack, interventions=())
             rows = [recording.observations[agent.name] for agent in pack] if recording else []
             children.start("agents", title, FleetJob(address, topics, own, origin, period), rows)
-        logging_began = False
         try:
             for rounds in children.reports(server):
-                logging_began = rounds > 0
                 if on_progress is not None:
                     on_progress(rounds, scenario.rounds)
         except (RunError, KeyboardInterrupt) as error:
-            if logging_began:
+            if any(folder.glob(f"*{LOG_SUFFIX}")):
                 error.add_note(f"the rounds so far are logged in {folder}")
             raise
 
 
-def _start_broker(children: Children) -> Address:
+def start_broker(children: Children) -> Address:
     secret = secrets.token_urlsafe(24)
     broker = children.start("broker", "the broker", BrokerJob(secret))
     port = next(children.reports(broker))

@@ -12,7 +12,7 @@ import msgspec
 from causal_parties import Answer, Effort, Query
 from fleetfuse.api import Progress
 from fleetfuse.testbed.children import Child, Children
-from fleetfuse.testbed.launcher import _start_broker
+from fleetfuse.testbed.launcher import start_broker
 from fleetfuse.testbed.party import ANSWER, FAULT, NOTICES, PartyJob
 from fusion_core.errors import InputError, RunError, quote
 from fusion_core.topics import DEFAULT_FLEET, Topics
@@ -25,7 +25,7 @@ def answer_in_processes(
 ) -> Answer:
     """`files` has each party's file by its name. The first party asks."""
     with tempfile.TemporaryDirectory() as scratch, Children() as children:
-        address = _start_broker(children)
+        address = start_broker(children)
         folders = {name: Path(scratch, str(number)) for number, name in enumerate(files)}
         asker, *others = files
 

@@ -29,11 +29,16 @@ def check_name(name: str) -> None:
         raise InputError(f"the name {quote(name)} must be 1 to {MAX_NAME} characters on one line")
 
 
-def check_topic_name(name: str) -> None:
-    """Agents and fleets each name a level of an MQTT topic."""
+def check_level(name: str) -> None:
+    """Agents, fleets and parties each name a level of an MQTT topic."""
     check_name(name)
     if re.search(r"[/+#\s]", name) or not name.isprintable():
         raise InputError(f"the name {quote(name)} cannot hold /, +, # or a space")
+
+
+def check_topic_name(name: str) -> None:
+    """An agent's or a fleet's."""
+    check_level(name)
     if fold(name) in _ROLES:
         raise InputError(f"the name {quote(name)} is reserved; choose another")
 

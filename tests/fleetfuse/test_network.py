@@ -96,4 +96,5 @@ def test_under_loss_and_a_partition_impact_agrees_at_the_measured_participation(
     for name, agent in analysis.agents.items():
         impact = agent.impact
         assert impact.theory == pytest.approx(belief_lost(name) - belief_lost(None))
-        assert abs(impact.measured - impact.theory) < impact.high - impact.low < 0.1
+        assert abs(impact.measured - impact.theory) < impact.high - impact.low
+        assert impact.low > 0

@@ -35,7 +35,8 @@ def test_the_room(tmp_path, recordings, mosquitto):
     flips = [result["agents"][name]["flipped"] for name in result["ranking"]]
     assert (result["ranking"][0], flips) == ("S1", sorted(flips, reverse=True))
     report = (tmp_path / result["run"] / "report.html").read_text()
-    assert re.findall(r"<tr><td>(S\d)<", report) == result["ranking"]
+    ranked = report.partition("Who sways the decision")[2].partition("<h2>")[0]
+    assert re.findall(r"<tr><td>(S\d)<", ranked) == result["ranking"]
 
 
 def test_the_road(tmp_path, recordings, mosquitto):
