@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from causal_parties import Answer as Answer
     from fleetfuse.api.balancing import balance as balance
+    from fleetfuse.api.deploying import acl as acl
+    from fleetfuse.api.deploying import compose as compose
+    from fleetfuse.api.deploying import provision as provision
+    from fleetfuse.api.deploying import revoke as revoke
     from fleetfuse.api.deriving import import_run as import_run
     from fleetfuse.api.deriving import replay as replay
     from fleetfuse.api.drawing import report as report
@@ -63,6 +67,10 @@ _HOMES = {
     "analyze": "fleetfuse.api.logs",
     "history": "fleetfuse.api.logs",
     "export": "fleetfuse.api.logs",
+    "acl": "fleetfuse.api.deploying",
+    "compose": "fleetfuse.api.deploying",
+    "provision": "fleetfuse.api.deploying",
+    "revoke": "fleetfuse.api.deploying",
     "report": "fleetfuse.api.drawing",
     "reproduce": "fleetfuse.api.drawing",
     "replay": "fleetfuse.api.deriving",

@@ -10,6 +10,7 @@ import sys
 import click
 
 from fleetfuse.cli.analyzing import analyze, export, import_run, replay, report
+from fleetfuse.cli.deploying import acl, compose, provision, revoke
 from fleetfuse.cli.querying import ask, identify, party
 from fleetfuse.cli.running import fit, run, scenario
 from fleetfuse.cli.serving import agent, intervene, server, watch
@@ -40,6 +41,7 @@ class _Commands(click.Group):
     commands=[
         *[run, scenario, fit],
         *[server, agent, watch, intervene],
+        *[provision, revoke, acl, compose],
         *[analyze, report, replay, export, import_run],
         *[theory, balance, simulate, sweep, reproduce],
         *[identify, party, ask],
