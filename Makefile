@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SCENARIO ?= road
+TESTBED ?= testbed
 
-.PHONY: run test lint calibrate
+.PHONY: run test lint calibrate images testbed check-images
 
 run: $(VENV)/.installed
 	$(BIN)/fleetfuse run $(ARGS)
@@ -18,6 +20,17 @@ lint: $(VENV)/.installed-dev
 
 calibrate: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/impact_analysis/test_calibration.py --seeds 400 -s
+
+images:
+	docker build --file docker/Dockerfile $(if $(BASE),--build-arg BASE=$(BASE)) --tag fleetfuse .
+	docker build --file docker/Dockerfile $(if $(BASE),--build-arg BASE=$(BASE)) --tag fleetfuse-broker --target broker .
+
+testbed: images $(VENV)/.installed
+	$(BIN)/fleetfuse compose "$(SCENARIO)" --out "$(TESTBED)" $(ARGS)
+	cd "$(TESTBED)" && trap 'docker compose down --remove-orphans' EXIT && trap 'exit 130' INT && docker compose run --rm analysis
+
+check-images: $(VENV)/.installed
+	$(BIN)/python docker/check.py $(BASE)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fleetfuse needs Python 3.11 or later: try make PYTHON=python3.11")'

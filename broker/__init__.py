@@ -1,4 +1,4 @@
-"""The embedded MQTT broker, for runs on a machine that has none."""
+"""The embedded MQTT broker, and the certificates and settings that secure a Mosquitto."""
 
 from broker.embedded import serve
 
