@@ -1,7 +1,7 @@
 """A deployment's folder, written so that nothing is lost, exposed or left in part.
 
-Each file appears whole. A text file opens with a checksum, which tells our own from one that
-somebody has edited. An edited file, like an old key, is set aside before its place is taken.
+Each file appears whole, and for its owner alone. A text file opens with a checksum, which tells our
+own from an edited one. That, like an old key, is set aside before its place is taken.
 """
 
 import hashlib
@@ -83,7 +83,7 @@ class Store:
             path.mkdir(mode=0o700)
             _inherit_owner(path)
 
-    def put(self, name: str, content: bytes, *, mode: int = 0o644) -> None:
+    def put(self, name: str, content: bytes) -> None:
         """For a file that can be made again."""
         path, parent = self.root / name, name.rpartition("/")[0]
         if path.is_file() and path.read_bytes() == content:
@@ -91,7 +91,7 @@ class Store:
         self.folder(parent)
         with create_bytes(path, force=True) as file:
             draft = Path(file.name)
-            draft.chmod(mode)
+            draft.chmod(0o600)
             _inherit_owner(draft)
             file.write(content)
             if parent == AUTHORITY:  # all else can be made again from this
@@ -102,7 +102,7 @@ class Store:
     def put_key(self, name: str, content: bytes) -> None:
         if self.has(name):
             self._set_aside(name)
-        self.put(name, content, mode=0o600)
+        self.put(name, content)
 
     def put_text(self, name: str, text: str) -> None:
         """For a format in which # starts a comment."""
