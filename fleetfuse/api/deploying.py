@@ -1,6 +1,7 @@
 """Preparing a secure fleet: on machines, beside an existing broker, or in containers."""
 
 import ipaddress
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ from fleetfuse.deploy.systemd import write_units
 from fusion_core.errors import InputError, located, quote
 from fusion_core.scenario.reader import resolve
 from fusion_core.topics import DEFAULT_PREFIX
+
+logger = logging.getLogger("fleetfuse")
 
 Parties = Mapping[str, Iterable[str]]
 """For each party, its neighbours."""
@@ -81,7 +84,9 @@ def provision(
             register.hosts = list(dict.fromkeys([*names, *register.hosts]))
             issued = issue(store, register, members, source)
             write_units(store, register)
-        return _outcome(store, register, issued=issued)
+    if source is not None and source.scenario.truth:
+        logger.warning("the scenario has a truth, so an agent without a sensor will emulate one")
+    return _outcome(store, register, issued=issued)
 
 
 def revoke(folder: FilePath, names: Iterable[str], *, role: str | None = None) -> Deployment:
