@@ -23,8 +23,13 @@ AWKWARD_NAMES = [
 class Broker:
     def __init__(self, process):
         self._process, self._lines = process, queue.Queue()
-        self.reader = threading.Thread(target=lambda: [*map(self._lines.put, process.stderr)])
+        self.reader = threading.Thread(target=self._read)
         self.reader.start()
+
+    def _read(self):
+        for line in self._process.stderr:
+            print(line, end="")  # pytest shows it if the test fails
+            self._lines.put(line)
 
     def await_line(self, text):
         while text not in self._lines.get(timeout=20):
