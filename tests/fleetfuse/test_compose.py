@@ -10,8 +10,8 @@ import pytest
 
 import fleetfuse
 from fleetfuse.cli import main
+from tests.broker.secured import AWKWARD_NAMES
 from tests.support.needs import program
-from tests.support.secured import AWKWARD_NAMES
 
 ROOT = Path(__file__).parents[2]
 SCENARIO = {"hypotheses": ["dry", "wet"], "agents": [{"name": name} for name in AWKWARD_NAMES]}

@@ -19,8 +19,8 @@ from fleetfuse import scenarios
 from fleetfuse.cli import main
 from fleetfuse.deploy.members import Member
 from fusion_core.address import Address
+from tests.broker.secured import AWKWARD_NAMES
 from tests.support.needs import program
-from tests.support.secured import AWKWARD_NAMES
 
 
 def fleet(*names, **keys):

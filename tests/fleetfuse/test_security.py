@@ -14,10 +14,11 @@ import msgpack
 import pytest
 
 import fleetfuse
-from tests.support import mosquitto, secured
+from tests.broker import secured
+from tests.broker.secured import AWKWARD_NAMES, deliveries, received, settled
+from tests.support import mosquitto
 from tests.support.cli import COMMAND
 from tests.support.needs import program
-from tests.support.secured import AWKWARD_NAMES, deliveries, received, settled
 
 ROOT = "site/fusion/depot"
 MODEL = {"kind": "gaussian", "mean": [0, 1]}

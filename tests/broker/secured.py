@@ -28,12 +28,14 @@ class Broker:
 
     def _read(self):
         for line in self._process.stderr:
-            print(line, end="")  # pytest shows it if the test fails
             self._lines.put(line)
+        self._lines.put(None)
 
     def await_line(self, text):
-        while text not in self._lines.get(timeout=20):
-            pass
+        passed = []
+        while (line := self._lines.get(timeout=20)) and text not in line:
+            passed.append(line)
+        assert line, f"Mosquitto has ended: {''.join(passed[-5:])}"
 
     def reload(self):
         """It serves nobody while it reloads, so what is sent from now on meets the new rules."""
