@@ -39,7 +39,7 @@ class Testbed:
         self.folder.mkdir()
         os.chown(self.folder, OWNER, OWNER)
         self.log = fleetfuse.compose("road", out=self.folder, rounds=ROUNDS).log
-        compose = ["docker-compose", "--file", self.folder / "compose.yaml", "--profile", "*"]
+        compose = ["docker-compose", "--file", f"{self.folder}/compose.yaml", "--profile", "*"]
         self.services = json.loads(output(*compose, "config", "--format", "json"))["services"]
 
         self._network = f"fleetfuse-check-{os.getpid()}"
