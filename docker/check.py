@@ -128,4 +128,6 @@ def check(testbed: Testbed) -> None:
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch, ExitStack() as stack:
         check(Testbed(Path(scratch), [f"--build-arg=BASE={base}" for base in sys.argv[1:]], stack))
-    print("The testbed ran.")
+    print(
+        "The testbed ran. An error just above is how buildah reports that the broker was stopped."
+    )
