@@ -15,7 +15,7 @@ import msgspec
 from broker.mosquitto import Grant
 from fusion_core.errors import InputError, located, quote
 from fusion_core.scenario import Scenario
-from fusion_core.scenario.names import as_topic_name, check_distinct, check_name, check_topic_name
+from fusion_core.scenario.names import check_distinct, check_level, check_topic_name
 from fusion_core.topics import Access, Topics
 
 Role = Literal["server", "operator", "agent", "reader", "party"]
@@ -100,8 +100,6 @@ def check_apart(members: Iterable[Member]) -> None:
 def _checked(what: str, given: Iterable[str]) -> tuple[str, ...]:
     names = (given,) if isinstance(given, str) else tuple(given)
     for name in names:
-        check_name(name)
-        if as_topic_name(name) != name:
-            raise InputError(f"the name {quote(name)} cannot hold /, +, # or a space")
+        check_level(name)
     check_distinct(what, names)
     return names
