@@ -1,14 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PEERS := build/peers
 SCENARIO ?= road
 TESTBED ?= testbed
 
-.PHONY: run test lint calibrate images testbed check-images
+.PHONY: run test lint calibrate bench images testbed check-images
 
 run: $(VENV)/.installed
 	$(BIN)/fleetfuse run $(ARGS)
 
+# The tests start hundreds of processes, and each would otherwise compile the source again.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
@@ -20,6 +23,9 @@ lint: $(VENV)/.installed-dev
 
 calibrate: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/impact_analysis/test_calibration.py --seeds 400 -s
+
+bench: $(VENV)/.installed-dev $(PEERS)/.installed
+	FLEETFUSE_PEERS=$(PEERS)/bin/python $(BIN)/python -m benchmarks $(ARGS)
 
 images:
 	docker build --file docker/Dockerfile $(if $(BASE),--build-arg BASE=$(BASE)) --tag fleetfuse .
@@ -43,3 +49,8 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dask,dev]'
 	@touch $@ $(VENV)/.installed
+
+$(PEERS)/.installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@

@@ -15,7 +15,7 @@ from causal_parties.dataset import Dataset, label_key, plain_label
 from causal_parties.diagram import Diagram, Variables
 from causal_parties.reading import read_arrays, read_csv
 from fusion_core.errors import InputError, located, quote
-from fusion_core.scenario.names import Names, check_distinct, check_level, fold
+from fusion_core.scenario.names import Names, check_distinct, check_level, check_name, fold
 from fusion_core.scenario.reader import read_toml
 from fusion_core.scenario.schema import Name, Table, fold_keys, read_key, read_keys
 

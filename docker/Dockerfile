@@ -4,7 +4,7 @@
 #   docker build -f docker/Dockerfile --tag fleetfuse-broker --target broker .
 #
 # BASE is any Debian image with Python 3.11 or later and its venv module.
-ARG BASE=docker.io/library/python:3.13-slim
+ARG BASE=python:3.13-slim
 
 
 FROM ${BASE} AS broker

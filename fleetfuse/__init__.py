@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from causal_parties import Answer as Answer
     from fleetfuse.api.balancing import balance as balance
+    from fleetfuse.api.deploying import Deployment as Deployment
     from fleetfuse.api.deploying import acl as acl
     from fleetfuse.api.deploying import compose as compose
     from fleetfuse.api.deploying import provision as provision
@@ -88,6 +89,7 @@ _HOMES = {
     "Answer": "causal_parties",
     "AgentResult": "impact_analysis.analysis",
     "Analysis": "impact_analysis.analysis",
+    "Deployment": "fleetfuse.api.deploying",
     "Estimate": "impact_analysis.analysis",
     "Finding": "impact_analysis.analysis",
     "Balance": "impact_analysis.balance",

@@ -6,6 +6,7 @@ Heavy imports wait until a subcommand runs, so that `--help` answers at once.
 import io
 import logging
 import sys
+from typing import NamedTuple
 
 import click
 
@@ -18,11 +19,53 @@ from fleetfuse.cli.studying import balance, reproduce, simulate, sweep, theory
 from fusion_core.errors import FleetfuseError, InputError
 
 
-class _Commands(click.Group):
-    """Lists the commands in the order of use, and ends each failure with one line."""
+class _Task(NamedTuple):
+    title: str
+    commands: list[click.Command]
+    example: str
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+
+_TASKS = [
+    _Task("Run a fleet on this machine", [run, scenario, fit], "run road --out runs/road"),
+    _Task(
+        "Find who sways the decision",
+        [analyze, report, replay, export, import_run],
+        "replay runs/road --mute bus --out runs/no-bus",
+    ),
+    _Task(
+        "Predict and plan",
+        [theory, balance, simulate, sweep, reproduce],
+        "balance paper --out fair.toml",
+    ),
+    _Task(
+        "Run a fleet in the field",
+        [server, agent, watch, intervene],
+        "server road --broker mqtt://127.0.0.1:1883 --out runs/depot",
+    ),
+    _Task(
+        "Secure it, or put it in containers",
+        [provision, revoke, acl, compose],
+        "provision road --host hub.local --out depot",
+    ),
+    _Task(
+        "Ask causal questions across parties",
+        [identify, party, ask],
+        "identify maker.toml operator.toml --outcome crash --do assist=on",
+    ),
+]
+
+
+class _Commands(click.Group):
+    """Lists the commands by task, and ends each failure with one line."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands, example in _TASKS:
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{c.name:{width}}", c.get_short_help_str(80)) for c in commands]
+                )
+                formatter.write(f"  $ fleetfuse {example}\n")
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -38,14 +81,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        *[run, scenario, fit],
-        *[server, agent, watch, intervene],
-        *[provision, revoke, acl, compose],
-        *[analyze, report, replay, export, import_run],
-        *[theory, balance, simulate, sweep, reproduce],
-        *[identify, party, ask],
-    ],
+    commands=[command for task in _TASKS for command in task.commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fleetfuse")

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from fusion_core.address import Address
 from fusion_core.link.connection import Connection
-from fusion_core.link.failures import LinkError, LoginError
+from fusion_core.link.failures import LinkError, LoginError, RejectedError
 from fusion_core.link.paho import MQTTMessage
 from fusion_core.node import Node, Publication
 
@@ -17,7 +17,7 @@ logger = logging.getLogger("fleetfuse")
 
 _UPKEEP_SECONDS = 2.0
 _PATIENCE_ONCE, _PATIENCE_LASTING = 60, 10  # a service would rather start over than wait
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
+_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_WHEN_REJECTED = 0.1, 1.0, 30.0
 
 
 class Link:
@@ -56,8 +56,10 @@ class Link:
                 if str(error) != self._trouble:
                     self._trouble = str(error)
                     logger.warning("%s; still trying", error)
-                await asyncio.sleep(self._pause * random.uniform(0.5, 1))
-                self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+                rejected = isinstance(error, RejectedError)
+                pause = min(self._pause, _LONGEST_WHEN_REJECTED if rejected else _LONGEST_PAUSE)
+                await asyncio.sleep(pause * random.uniform(0.5, 1))
+                self._pause = 2 * pause
 
     def wake(self) -> None:
         """Give the node a tick soon, because something outside it has changed. Thread-safe."""

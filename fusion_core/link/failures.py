@@ -14,7 +14,11 @@ class LinkError(RunError):
     """There is no connection, and another try may bring one."""
 
 
-class LoginError(LinkError):
+class RejectedError(LinkError):
+    """The broker is there but will not have us, so there is no hurry to try again."""
+
+
+class LoginError(RejectedError):
     """The broker knows no such user or password."""
 
 
@@ -38,7 +42,8 @@ def turned_away(address: Address, complaint: str) -> LinkError:
     if address.tls:
         mend = "check that it accepts this client's certificate"
     cause = f" ({_plain(complaint)})" if complaint else ""
-    return LinkError(f"the broker at {address} hung up before the login{cause}; {mend}")
+    kind = RejectedError if "alert" in complaint else LinkError
+    return kind(f"the broker at {address} hung up before the login{cause}; {mend}")
 
 
 def _plain(complaint: str) -> str:
