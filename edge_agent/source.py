@@ -11,6 +11,7 @@ import numpy as np
 
 from fusion_core.arrays import Floats
 from fusion_core.draws import BLOCK, observation_stream, participation_draws
+from fusion_core.faults import faulty_evidence
 from fusion_core.models import Generative, Model
 from fusion_core.scenario import Agent, Scenario
 
@@ -24,7 +25,7 @@ class Source:
     def __init__(self, scenario: Scenario, agent: Agent, model: Model, observe: Observe) -> None:
         self.hypotheses = scenario.hypotheses
         self._seed, self._rounds = scenario.seed, scenario.rounds
-        self._name = agent.name
+        self._name, self._faults = agent.name, agent.faults
         self._participation = scenario.participation(agent)
         self._model = model
         self._observe = observe
@@ -58,7 +59,7 @@ class Source:
         draws = participation_draws(self._seed, self._name, block)[: len(rounds)]
         present = ~np.isnan(observations).all(axis=1)
         speaks = present & (draws < self._participation)
-        return self._model.evidence(observations), speaks.tobytes()
+        return faulty_evidence(self._model, self._faults, rounds, observations), speaks.tobytes()
 
 
 def emulated(scenario: Scenario, agent: Agent) -> Source:

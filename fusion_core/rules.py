@@ -5,8 +5,8 @@ leading axes, so one agent, a whole fleet and a block of rounds go through the s
 numbers are those of Kayaalp, İnan, Koivunen and Sayed, "Causal Impact Analysis for Asynchronous
 Decision Making". Forgetting δ, with β = 1 − δ, is our extension; δ = 0 gives the paper's rules.
 
-`adapt` and `pool` are linear, and give a belief up to a constant. Whoever sends or stores one calls
-`normalise`; the simulator saves that cost by carrying log-ratios through the same two functions.
+`adapt` and the rules in `pooling` give a belief up to a constant. Whoever sends or stores one calls
+`normalise`. The simulator saves that cost by carrying log-ratios, where the rules are linear.
 """
 
 from collections.abc import Iterable
@@ -15,11 +15,14 @@ from typing import Literal, Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from fusion_core.arrays import Bools, Floats, Ints
 
 Protocol = Literal["synchronous", "asymmetric", "symmetric"]
 Idle = Literal["silent", "uniform"]
+PoolingRule = Literal["geometric", "arithmetic", "median"]
+Reason = Literal["deaf", "erratic", "contradicting"]
 
 UNKNOWN = -1
 """In place of a hypothesis's index: a truth that is not known, or a decision that is tied."""
@@ -36,6 +39,15 @@ class Pin(msgspec.Struct, frozen=True):
     agent: int
     log_belief: tuple[float, ...]
     idle: Idle = "silent"
+    noise: float = 0.0
+    """The standard deviation of what is added to each log-ratio, afresh in every round."""
+
+
+class Aside(msgspec.Struct, frozen=True, array_like=True):
+    """An agent that the guard counts as absent, although it speaks."""
+
+    agent: int
+    reason: Reason
 
 
 class Policy(msgspec.Struct, frozen=True):
@@ -46,9 +58,18 @@ class Policy(msgspec.Struct, frozen=True):
     """Agents that count as absent, whatever they would have said."""
     weights: tuple[float, ...] | None = None
     """In place of the scenario's."""
+    aside: tuple[Aside, ...] = ()
 
     def weights_or(self, usual: Floats) -> Floats:
         return usual if self.weights is None else np.array(self.weights)
+
+    def in_effect(self) -> "Policy":
+        """The policy without a guard that hears the same agents: whoever is aside is muted."""
+        if not self.aside:
+            return self
+        gone = {entry.agent for entry in self.aside}
+        pins = [replace(pin, idle="silent") if pin.agent in gone else pin for pin in self.pins]
+        return Policy(tuple(pins), tuple(sorted({*self.muted, *gone})), self.weights)
 
 
 @dataclass(frozen=True)
@@ -58,17 +79,27 @@ class PinMask:
     pinned: Bools  # (agents,)
     always_heard: Bools  # (agents,)
     beliefs: Floats  # (agents, hypotheses)
+    noise: Floats  # (agents,)
 
     @classmethod
     def of(cls, pins: Iterable[Pin], agents: int, hypotheses: int) -> Self:
-        mask = cls(np.zeros(agents, bool), np.zeros(agents, bool), np.zeros((agents, hypotheses)))
+        pinned, always_heard = np.zeros((2, agents), bool)
+        mask = cls(pinned, always_heard, np.zeros((agents, hypotheses)), np.zeros(agents))
         for pin in pins:
             mask.pinned[pin.agent] = True
             mask.always_heard[pin.agent] = pin.idle == "uniform"
             mask.beliefs[pin.agent] = pin.log_belief
+            mask.noise[pin.agent] = pin.noise
         return mask
 
-    def apply(self, beliefs: Floats, spoke: Bools) -> tuple[Floats, Bools]:
+    def shaken(self, draws: Floats) -> Floats:
+        """The noisy pins' beliefs, from standard normal draws (..., noisy agents, hypotheses)."""
+        noisy = self.noise > 0
+        return np.asarray(self.beliefs[noisy] + draws * (self.noise[noisy, None] / np.sqrt(2)))
+
+    def apply(
+        self, beliefs: Floats, spoke: Bools, shaken: Floats | None = None
+    ) -> tuple[Floats, Bools]:
         """The beliefs (..., agents, hypotheses) to pool, and who counts as heard (..., agents)."""
         agents = self.pinned.nonzero()[0]
         if not len(agents):
@@ -76,6 +107,9 @@ class PinMask:
         beliefs = beliefs.copy(order="K")
         # A pinned agent that is silent gets all zeros, which is uniform.
         beliefs[..., agents, :] = spoke[..., agents, None] * self.beliefs[agents]
+        if shaken is not None:
+            noisy = self.noise.nonzero()[0]
+            beliefs[..., noisy, :] = spoke[..., noisy, None] * shaken
         return beliefs, spoke | self.always_heard
 
 
@@ -93,22 +127,6 @@ def normalise(beliefs: Floats) -> Floats:
 def adapt(prior: Floats, evidence: Floats, forgetting: float) -> Floats:
     """An agent's step, ψ ∝ L · prior^β (eqs. 1 and 5), on arrays (..., hypotheses)."""
     return fade(prior, forgetting) + evidence
-
-
-def pool(
-    previous: Floats, beliefs: Floats, heard: Bools, weights: Floats, forgetting: float
-) -> Floats:
-    """The server's step, μ ∝ ∏ ψ_k^π_k, with its own prior μ^β in place of the absent (eq. 4).
-
-    Shapes: previous (..., hypotheses), beliefs (..., agents, hypotheses), heard (..., agents),
-    weights (agents,). The sum runs in the order of the agents, so the order of arrival cannot
-    change a bit of it.
-    """
-    shares = heard * weights
-    absent = 1 - shares.sum(axis=-1, keepdims=True)
-    pooled: Floats = np.einsum("...k,...kh->...h", shares, beliefs)
-    pooled += absent * fade(previous, forgetting)
-    return pooled
 
 
 def decide(beliefs: Floats) -> Ints:

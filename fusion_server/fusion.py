@@ -1,4 +1,4 @@
-"""The server's arithmetic: collect one round's beliefs, pin, pool, and make the record.
+"""The server's arithmetic: collect one round's beliefs, keep the pins, and fuse.
 
 Of each agent it knows the weight alone. No model is used here or anywhere in the server.
 """
@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fusion_core.arrays import Floats, Ints
-from fusion_core.rules import UNKNOWN, Pin, PinMask, Policy, normalise, pool
+from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.fusing import Combiner
+from fusion_core.rules import UNKNOWN, Pin, Policy
 from fusion_core.runlog import Round, Standing
 from fusion_core.scenario import Phase, Scenario
 
@@ -29,12 +30,10 @@ class Fusion:
         self.scenario = scenario
         self._labels = labels
         self._clock, self._time = clock, start.time
-        agents, hypotheses = self._shape = len(scenario.agents), len(scenario.hypotheses)
+        agents, hypotheses = len(scenario.agents), len(scenario.hypotheses)
         self.round = start.round + 1
         """The one that is open."""
-        self.fused = start.fused
-        self.aside = np.zeros(agents, bool)
-        """Who is being left out, although it speaks."""
+        self._combiner = Combiner(scenario, start)
         self._beliefs = np.zeros((agents, hypotheses))
         self._anchors = np.zeros(agents, np.int64)
         self._spoke = np.zeros(agents, bool)
@@ -42,6 +41,15 @@ class Fusion:
         self._phase = next(phase for phase in self._phases if start.round in phase.rounds)
         self.pins = {pin.agent: pin for pin in start.policy.pins}
         self._adopt_pins()
+
+    @property
+    def fused(self) -> Floats:
+        return self._combiner.fused
+
+    @property
+    def aside(self) -> Bools:
+        """Who is being left out, although it speaks."""
+        return self._combiner.aside
 
     def add(self, agent: int, anchor: int, belief: Floats) -> None:
         self._spoke[agent] = True
@@ -59,19 +67,12 @@ class Fusion:
     def close(self, dropped: dict[str, int]) -> Round:
         """Fuse what was added, and move on to the next round."""
         self._follow_scenario()
-        beliefs, heard = self._mask.apply(self._beliefs, self._spoke)
-        scenario = self.scenario
-        self.fused = normalise(
-            pool(self.fused, beliefs, heard, scenario.weights, scenario.forgetting)
-        )
         self._time = max(self._time + 1, round(self._clock() * 1e6))  # the clock may be set back
-        record = Round.of(
-            self.round,
+        record = self._combiner.fuse(
             self._time,
             spoke=self._spoke,
             anchors=self._anchors,
             beliefs=self._beliefs,
-            fused=self.fused,
             truth=self._phase.state if self._labels is None else int(self._labels[self.round - 1]),
             policy=self._policy,
             dropped=dropped,
@@ -91,4 +92,3 @@ class Fusion:
 
     def _adopt_pins(self) -> None:
         self._policy = Policy(tuple(pin for _, pin in sorted(self.pins.items())))
-        self._mask = PinMask.of(self._policy.pins, *self._shape)

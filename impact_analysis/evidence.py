@@ -36,6 +36,18 @@ def with_evidence(
         last_heard[last >= 0] = block.fused[last[last >= 0]]
 
 
+def admitted(block: Block, evidence: Floats) -> Floats:
+    """The same evidence after the guard: cut to its limit, and 0 for an agent set aside."""
+    cut = block.altered.limits < np.inf
+    if not (block.policy.aside or cut.any()):
+        return evidence
+    evidence, where = evidence * ~block.aside[:, None], block.altered.where(cut)
+    floors = -block.altered.limits[cut, None]
+    own = np.maximum(evidence[where] - evidence[where].max(axis=1, keepdims=True), floors)
+    evidence[where] = own - own[:, :1]
+    return evidence
+
+
 def last_spoken(spoke: Bools) -> Ints:
     """For each agent, the last row of (rounds, agents) in which it spoke, or −1."""
     return np.where(spoke.any(axis=0), len(spoke) - 1 - spoke[::-1].argmax(axis=0), -1)

@@ -27,24 +27,32 @@ def write_rounds(log: RunLog, file: TextIO) -> None:
 
 
 def write_uplinks(log: RunLog, file: TextIO) -> None:
-    """A row for each uplink: the belief that was pooled, and the agent's own evidence."""
+    """A row for each uplink: the belief that was pooled, and the agent's own evidence.
+
+    In a guarded run, a last column gives the reason why it was set aside, or says "limited".
+    """
     scenario = log.scenario
     names = _cells(agent.name for agent in scenario.agents)
     titles = [*_titles("log_belief", scenario), *_titles("evidence", scenario)]
+    guard = ["guard"] if scenario.guard else []
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["round", "time", "agent", "anchor", *titles, "pinned"])
+    writer.writerow(["round", "time", "agent", "anchor", *titles, "pinned", *guard])
     for block, evidence in with_evidence(log.blocks(), scenario, log.start):
-        mask = block.mask()
         row, agent = block.spoke.nonzero()
         columns = [
             block.numbers[row].tolist(),
             _seconds(block.times[row]),
             names[agent],
             block.anchors[row, agent].tolist(),
-            *mask.apply(block.beliefs, block.spoke)[0][row, agent].T.tolist(),
+            *block.pooled()[1][row, agent].T.tolist(),
             *normalise(evidence[row, agent]).T.tolist(),
-            mask.pinned[agent].astype(int).tolist(),
+            block.mask().pinned[agent].astype(int).tolist(),
         ]
+        if guard:
+            rulings = np.where(block.limited, "limited", "").astype(object)
+            for entry in block.policy.aside:
+                rulings[:, entry.agent] = entry.reason
+            columns.append(rulings[row, agent])
         writer.writerows(zip(*columns, strict=True))
 
 

@@ -25,17 +25,23 @@ class History:
     """(rounds, hypotheses)"""
     spoke: Bools
     """(rounds, agents)"""
+    aside: Bools
+    """(rounds, agents): who the guard had set aside."""
 
 
 def read_history(view: View) -> History:
-    parts = [(b.numbers, b.times, b.truth, b.fused, b.spoke) for b in view.blocks() if b.side == 0]
+    parts = [
+        (b.numbers, b.times, b.truth, b.fused, b.spoke, np.broadcast_to(b.aside, b.spoke.shape))
+        for b in view.blocks()
+        if b.side == 0
+    ]
     if not parts:
         raise InputError(f"{view.log.folder}: no round of the run lies in that range")
-    numbers, times, truth, fused, spoke = (
+    numbers, times, truth, fused, spoke, aside = (
         np.concatenate(part) for part in zip(*parts, strict=True)
     )
     scenario = view.log.scenario
     agents = tuple(agent.name for agent in scenario.agents)
     return History(
-        scenario.hypotheses, agents, numbers, times / 1e6, truth, decide(fused), fused, spoke
+        scenario.hypotheses, agents, numbers, times / 1e6, truth, decide(fused), fused, spoke, aside
     )

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from fusion_core.errors import listing
+from fusion_core.errors import listing, quote
 
 if TYPE_CHECKING:
     from impact_analysis.analysis import AgentResult, Analysis
     from impact_analysis.simulation import Simulation
+
+REASONS = {
+    "deaf": "its belief did not follow the fused belief",
+    "erratic": "its evidence kept refuting itself",
+    "contradicting": "it kept contradicting its peers",
+}
+_MOST_NAMED = 5
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -46,9 +54,11 @@ def headline(analysis: Analysis) -> str:
     rounds += f" of {analysis.period:g} s" if analysis.period else ""
     start = f" from round {analysis.first_round:,}" if analysis.first_round > 1 else ""
     pinned = listing(analysis.pinned, most=3) or "nobody"
+    rules = "" if analysis.pooling == "geometric" else f", {analysis.pooling} pooling"
+    rules += ", guard on" if analysis.guard else ""
     return (
         f"{rounds}{start}, {counted(len(analysis.agents), 'agent')}, {analysis.protocol} protocol, "
-        f"forgetting {analysis.forgetting:g}, {pinned} pinned"
+        f"forgetting {analysis.forgetting:g}{rules}, {pinned} pinned"
     )
 
 
@@ -72,16 +82,43 @@ def outcome(analysis: Analysis) -> list[str]:
     return sentences
 
 
+def guarding(analysis: Analysis) -> list[str]:
+    """What the guard did, with a sentence for each of the agents that it set aside the longest."""
+    if not analysis.guard:
+        return []
+    spells = defaultdict(list)
+    for spell in analysis.set_aside:
+        spells[spell.agent].append(spell)
+    names = sorted(spells, key=lambda name: -analysis.agents[name].aside)
+    sentences = [] if names else ["The guard set nobody aside."]
+    for name in names[:_MOST_NAMED]:
+        first, last = spells[name][0], spells[name][-1]
+        times = f" {len(spells[name]):,} times, first" if len(spells[name]) > 1 else ""
+        end = "it still is" if last.last_round is None else f"last in round {last.last_round:,}"
+        sentences.append(
+            f"The guard set {quote(name)} aside{times} in round {first.first_round:,}, because "
+            f"{REASONS[first.reason]}. It was aside in {percent(analysis.agents[name].aside)} of "
+            f"the rounds, {'and ' * (last.last_round is None)}{end}."
+        )
+    if rest := names[_MOST_NAMED:]:
+        sentences.append(f"It also set aside {listing(rest, most=5)}.")
+    if limited := {name: a.limited for name, a in analysis.agents.items() if a.limited}:
+        uplinks = counted(sum(limited.values()), "uplink")
+        sentences.append(f"It limited the evidence of {uplinks}, from {listing(limited, most=3)}.")
+    return sentences
+
+
 def comparison_rows(result: Analysis | Simulation) -> list[list[str]]:
     """Title, measured value, interval and theory, for each figure of the fleet as a whole."""
     steady = {h: e for h, e in result.log_ratio.items() if not math.isinf(e.theory)}
     titled = {f"log-ratio against {name}": estimate for name, estimate in steady.items()}
     titled |= {f"growth a round against {name}": e for name, e in result.growth.items()}
-    if steady and result.impact.theory:
+    if steady and (abs(result.impact.theory) > 0 or abs(result.impact.measured) > 0):
         titled["impact of the pins"] = result.impact
     return [
         [title, number(e.measured), interval(e.low, e.high), number(e.theory)]
         for title, e in titled.items()
+        if not (math.isnan(e.measured) and math.isnan(e.theory))
     ]
 
 
@@ -95,6 +132,7 @@ def agent_columns(analysis: Analysis, names: Sequence[str]) -> dict[str, list[st
     columns = {
         "agent": list(names),
         "spoke": [percent(agent.participation) for agent in agents],
+        **({"aside": [percent(agent.aside) for agent in agents]} if analysis.set_aside else {}),
         "nats": [number(mean_informativeness(agent), 2) for agent in agents],
         "impact": [number(agent.impact.measured, 3) for agent in agents],
         "95% interval": [interval(agent.impact.low, agent.impact.high, 3) for agent in agents],
@@ -111,6 +149,7 @@ def agent_columns(analysis: Analysis, names: Sequence[str]) -> dict[str, list[st
 def agent_legend(analysis: Analysis, titles: Iterable[str]) -> str:
     truth = "the decided state" if math.isnan(analysis.accuracy) else "the truth"
     meanings = {
+        "aside": "rounds in which the guard left it out, as the replays do",
         "nats": f"mean evidence for {truth} in one observation",
         "impact": f"belief in {truth} that is lost",
         "closed form*": "at the measured informativeness and participation",

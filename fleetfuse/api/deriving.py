@@ -9,7 +9,7 @@ from fleetfuse.api import FilePath, Time
 from fleetfuse.api.logs import analyze, window_of
 from fusion_core.errors import InputError
 from fusion_core.models import Scores
-from fusion_core.rules import Idle, Protocol
+from fusion_core.rules import Idle, PoolingRule, Protocol
 from fusion_core.runlog import RunLog
 from fusion_core.scenario.names import fold
 from fusion_core.scenario.schema import keyword
@@ -37,12 +37,15 @@ def replay(
     participation: Mapping[str, float] | None = None,
     protocol: Protocol | None = None,
     forgetting: float | None = None,
+    pooling: PoolingRule | None = None,
+    guard: bool | None = None,
 ) -> Analysis:
     """Write the run that there would have been under some changes, and analyse it.
 
     `pin` maps an agent, a group or a pattern to "uniform" or to probabilities, and `log_pin` to
     their logarithms. Pins, `release`, `mute` and `weight` hold in the given `rounds` or times, or
     throughout. The other changes hold throughout, and are refused if the log cannot answer them.
+    The pooling rule and the guard stay as they were in the run, unless given.
     """
     changes = Changes(
         pin={pin: "uniform"} if isinstance(pin, str) else pin or {},
@@ -54,6 +57,8 @@ def replay(
         participation=participation or {},
         protocol=protocol,
         forgetting=forgetting,
+        pooling=pooling,
+        guard=guard,
     )
     log, window = RunLog(Path(run)), window_of(rounds, since, until)
     with folders.staged(Path(out)) as draft:

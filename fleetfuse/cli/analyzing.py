@@ -70,6 +70,8 @@ def report(run: str, out: str, **flags: Any) -> None:
 @options.pairs("--participation", "participation", "NAME=P", "Make an agent speak less.", float)
 @click.option("--protocol", type=options.PROTOCOL, help="If the log holds every observation.")
 @options.forgetting
+@options.pooling
+@options.guard
 @options.as_json
 def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
     """Ask what would have happened, and get the answer as a new run.
@@ -81,6 +83,7 @@ def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
     Examples:
       fleetfuse replay runs/road --mute bus --out runs/no-bus
       fleetfuse replay runs/road --pin car=0.98,0.01,0.01 --rounds 1101:1600 --out runs/lie
+      fleetfuse replay runs/lie --guard --out runs/guarded
     """
     options.show(fleetfuse.replay(run, out, idle=idle or "silent", **flags), as_json=as_json)
 

@@ -43,6 +43,13 @@ forgetting = click.option(
     help="The share of old evidence dropped each round.",
 )
 
+pooling = click.option(
+    "--pooling",
+    type=click.Choice(["geometric", "arithmetic", "median"], case_sensitive=False),
+    help="How the server combines beliefs.",
+)
+guard = click.option("--guard/--no-guard", default=None, help="Set aside agents that lie or fail.")
+
 Command = Callable[..., Any]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from fusion_core.arrays import Bools, Floats, Ints, unpack
 from fusion_core.errors import InputError
 from fusion_core.rules import UNKNOWN, PinMask, Policy
 from fusion_core.runlog import records
-from fusion_core.runlog.records import Round
+from fusion_core.runlog.records import Altered, Round
 from fusion_core.runlog.segments import segments_in
 from fusion_core.runlog.window import WHOLE_RUN, Window
 
@@ -21,7 +22,10 @@ _BLOCK_ENTRIES = 2**16  # rounds × agents × hypotheses: large for NumPy, small
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rounds under the same policy. Entries of silent agents are 0."""
+    """Consecutive rounds under the same policy. Entries of silent agents are 0.
+
+    The policy says who is set aside, so each of the guard's rulings starts a block.
+    """
 
     numbers: Ints  # (rounds,)
     times: Ints  # (rounds,), Unix microseconds
@@ -35,6 +39,9 @@ class Block:
     dropped: Counter[str]
     late: Ints  # (agents,), how many uplinks missed their deadline
     events: Counter[str]
+    starts: frozenset[int]  # the rounds with which a server started
+    altered: "Alterations"
+    rebuilt: Floats | None  # (hypotheses,), what the first round built on, if not `previous`
     original: Ints | None  # (rounds,), the decisions of the run that this one replays
     side: int
     """−1 before the window that was asked for, 0 inside it, and 1 after."""
@@ -46,6 +53,66 @@ class Block:
 
     def mask(self) -> PinMask:
         return PinMask.of(self.policy.pins, *self.beliefs.shape[1:])
+
+    @cached_property
+    def aside(self) -> Bools:
+        """Who the guard has set aside, (agents,)."""
+        aside = np.zeros(self.spoke.shape[1], bool)
+        aside[[entry.agent for entry in self.policy.aside]] = True
+        return aside
+
+    @cached_property
+    def heard(self) -> Bools:
+        """The uplinks that passed the guard, (rounds, agents)."""
+        return self.spoke & ~self.aside
+
+    @cached_property
+    def heard_gaps(self) -> Ints:
+        """The gaps of those uplinks, as they were pooled."""
+        gaps = self.gaps.copy()
+        gaps[self.altered.where(self.altered.rebased)] = 1
+        return gaps * self.heard
+
+    @cached_property
+    def limited(self) -> Bools:
+        """Those whose evidence the guard cut, (rounds, agents)."""
+        limited = np.zeros(self.spoke.shape, bool)
+        limited[self.altered.where(self.altered.limits < np.inf)] = True
+        return limited & self.spoke
+
+    def pooled(self) -> tuple[Floats, Floats, Bools]:
+        """The priors, the beliefs and who was heard, as the pooling rule got them."""
+        previous, (beliefs, heard) = self.previous, self.mask().apply(self.beliefs, self.spoke)
+        if self.rebuilt is not None:
+            previous = np.vstack([self.rebuilt, previous[1:]])
+        if len(self.altered.rows):
+            beliefs = beliefs.copy()
+            beliefs[self.altered.rows, self.altered.agents] = self.altered.beliefs
+        return previous, beliefs, heard & ~self.aside
+
+
+@dataclass(frozen=True)
+class Alterations:
+    """A block's `Altered` entries, as arrays."""
+
+    rows: Ints
+    agents: Ints
+    beliefs: Floats
+    limits: Floats
+    rebased: Bools
+
+    @classmethod
+    def of(cls, entries: list[tuple[int, Altered]], hypotheses: int) -> Self:
+        return cls(
+            np.array([row for row, _ in entries], np.int64),
+            np.array([entry.agent for _, entry in entries], np.int64),
+            unpack(b"".join([e.belief for _, e in entries])).reshape(len(entries), hypotheses),
+            np.array([entry.limit for _, entry in entries]),
+            np.array([entry.rebased for _, entry in entries], bool),
+        )
+
+    def where(self, chosen: Bools) -> tuple[Ints, Ints]:
+        return self.rows[chosen], self.agents[chosen]
 
 
 class RunLog:
@@ -118,6 +185,12 @@ class RunLog:
             late = np.zeros(shape[1], np.int64)
             np.add.at(late, [entry.agent for r in rounds for entry in r.late], 1)
             PinMask.of(policy.pins, *shape[1:])
+            entries = [(row, entry) for row, r in enumerate(rounds) for entry in r.altered]
+            altered = Alterations.of(entries, shape[2])
+            rebuilt = unpack(rounds[0].rebuilt).reshape(shape[2]) if rounds[0].rebuilt else None
+            named = [*altered.agents.tolist(), *(entry.agent for entry in policy.aside)]
+            if not all(0 <= agent < shape[1] for agent in named):
+                raise ValueError
             if truth.min() < UNKNOWN or truth.max() >= shape[2] or (numbers <= anchors.T).any():
                 raise ValueError
         except (IndexError, ValueError, OverflowError):
@@ -125,6 +198,7 @@ class RunLog:
                 f"{self.folder}: rounds {rounds[0].number:,} to {rounds[-1].number:,} "
                 "do not fit the scenario in the log's header"
             ) from None
+        events = [(r.number, event.kind) for r in rounds for event in r.events]
         return Block(
             numbers=numbers,
             times=np.array([r.time for r in rounds]),
@@ -139,5 +213,8 @@ class RunLog:
             side=side,
             dropped=sum((Counter(r.dropped) for r in rounds if r.dropped), Counter()),
             late=late,
-            events=Counter(event.kind for r in rounds for event in r.events),
+            events=Counter(kind for _, kind in events),
+            starts=frozenset(number for number, kind in events if kind == "start"),
+            altered=altered,
+            rebuilt=rebuilt,
         )

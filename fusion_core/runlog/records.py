@@ -4,6 +4,7 @@ Stored logs must open in every later version. A field may be added at the end, w
 other change needs a new FORMAT and a migration.
 """
 
+import math
 from typing import Literal, Self
 
 import msgspec
@@ -74,6 +75,17 @@ class Event(msgspec.Struct, frozen=True, array_like=True):
     agent: int | None = None
 
 
+class Altered(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+    """A belief as it went on to be pooled, where a pin's noise or the guard changed it."""
+
+    agent: int
+    belief: bytes
+    limit: float = math.inf
+    """The nats that its evidence was cut to."""
+    rebased: bool = False
+    """Whether its evidence was put on the server's own prior."""
+
+
 class Round(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """One round. Arrays are packed, and those of the speakers are in the order of the agents."""
 
@@ -95,6 +107,9 @@ class Round(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
     received: tuple[Received, ...] = ()
     late: tuple[Late, ...] = ()
     events: tuple[Event, ...] = ()
+    altered: tuple[Altered, ...] = ()
+    rebuilt: bytes | None = None
+    """What the round built on in place of the last fused belief, as an agent was set aside."""
 
     @classmethod
     def of(

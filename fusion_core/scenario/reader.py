@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from fusion_core.errors import InputError, located, quote
 from fusion_core.files import open_text
@@ -22,9 +23,10 @@ from fusion_core.models import (
 )
 from fusion_core.rules import Pin, normalise, uniform
 from fusion_core.scenario import schema
+from fusion_core.scenario.faults import fault_of
 from fusion_core.scenario.names import Names, check_distinct, check_name, check_topic_name, fold
 from fusion_core.scenario.resolved import Agent, Change, Impairment, Intervention, Outage, Scenario
-from fusion_core.scenario.schema import AgentKeys, InterventionKeys, Table, read_keys
+from fusion_core.scenario.schema import AgentKeys, FaultKeys, InterventionKeys, Table, read_keys
 
 DEFAULT_FORGETTING = 0.2
 """Used wherever the state may change. With none, a change takes as long as the old state lasted."""
@@ -51,8 +53,6 @@ def resolve(table: Mapping[str, Any], **overrides: object) -> Scenario:
     """Check and resolve a scenario. Each override that is not None replaces a top-level key."""
     given = {key: value for key, value in overrides.items() if value is not None}
     keys = read_keys(schema.fold_keys(table) | given, schema.ScenarioKeys)
-    if keys.guard:
-        raise InputError("guard cannot be true; this version has no guard")
     with located("hypotheses"):
         hypotheses = _hypotheses(keys.hypotheses)
     with located("truth"):
@@ -63,21 +63,24 @@ def resolve(table: Mapping[str, Any], **overrides: object) -> Scenario:
     if keys.training_rows is not None:
         check_length("training_rows", keys.training_rows, len(hypotheses))
     agents, groups, total_weight = _agents(keys.agents, len(hypotheses))
+    targets = _Targets(agents, groups)
     fixed = len({change.state for change in truth}) == 1 and keys.label is None
     default_forgetting = 0.0 if fixed else DEFAULT_FORGETTING
     return Scenario(
         hypotheses=hypotheses,
-        agents=agents,
+        agents=_with_faults(keys.faults, agents, targets, len(hypotheses)),
         protocol=keys.protocol,
         rounds=keys.rounds,
         seed=keys.seed,
         forgetting=default_forgetting if keys.forgetting is None else keys.forgetting,
         truth=truth,
-        interventions=_interventions(keys.interventions, agents, groups, len(hypotheses)),
+        interventions=_interventions(keys.interventions, agents, targets, len(hypotheses)),
         fleet=keys.fleet,
         total_weight=total_weight,
         label=keys.label,
         training_rows=tuple(keys.training_rows) if keys.training_rows else None,
+        pooling=keys.pooling,
+        guard=keys.guard,
     )
 
 
@@ -208,25 +211,45 @@ def _model(table: Table, hypotheses: int) -> Model:
     return model
 
 
+class _Targets:
+    """The agents that an intervention or a fault names, alone or in groups."""
+
+    def __init__(self, agents: tuple[Agent, ...], groups: dict[str, range]) -> None:
+        self._names = Names("agents", [*(agent.name for agent in agents), *groups])
+        self._members = [*(range(k, k + 1) for k in range(len(agents))), *groups.values()]
+
+    def of(self, keys: InterventionKeys | FaultKeys) -> list[int]:
+        if keys.agent == []:
+            raise InputError("agent is an empty list")
+        if keys.last_round < keys.first_round:
+            raise InputError("last_round comes before first_round")
+        names = keys.agent if isinstance(keys.agent, list) else [keys.agent]
+        return [agent for name in names for agent in self._members[self._names.index(name)]]
+
+
+def _with_faults(
+    tables: list[Table], agents: tuple[Agent, ...], targets: _Targets, hypotheses: int
+) -> tuple[Agent, ...]:
+    faulty = list(agents)
+    for number, table in enumerate(tables, start=1):
+        with located(f"fault {number}"):
+            keys = read_keys(table, FaultKeys)
+            for k in dict.fromkeys(targets.of(keys)):
+                fault = fault_of(keys, agents[k], hypotheses)
+                faulty[k] = replace(faulty[k], faults=(*faulty[k].faults, fault))
+    return tuple(faulty)
+
+
 def _interventions(
-    tables: list[Table], agents: tuple[Agent, ...], groups: dict[str, range], hypotheses: int
+    tables: list[Table], agents: tuple[Agent, ...], targets: _Targets, hypotheses: int
 ) -> tuple[Intervention, ...]:
-    targets = Names("agents", [*(agent.name for agent in agents), *groups])
-    members = [*(range(k, k + 1) for k in range(len(agents))), *groups.values()]
     found = []
     for number, table in enumerate(tables, start=1):
         with located(f"intervention {number}"):
             keys = read_keys(table, InterventionKeys)
-            if keys.agent == []:
-                raise InputError("agent is an empty list")
-            if keys.last_round < keys.first_round:
-                raise InputError("last_round comes before first_round")
-            belief = pinned_belief(keys, hypotheses)
-            found += [
-                Intervention(Pin(agent, belief, keys.idle), keys.first_round, keys.last_round)
-                for name in (keys.agent if isinstance(keys.agent, list) else [keys.agent])
-                for agent in members[targets.index(name)]
-            ]
+            named, belief = targets.of(keys), pinned_belief(keys, hypotheses)
+            pins = [Pin(agent, belief, keys.idle, keys.noise) for agent in named]
+            found += [Intervention(pin, keys.first_round, keys.last_round) for pin in pins]
     found.sort(key=lambda intervention: (intervention.pin.agent, intervention.first_round))
     for before, after in pairwise(found):
         if before.pin.agent == after.pin.agent and after.first_round <= before.last_round:

@@ -10,8 +10,9 @@ import numpy as np
 
 from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import InputError, quote
+from fusion_core.faults import Fault
 from fusion_core.models import Generative, Model
-from fusion_core.rules import UNKNOWN, Pin, Protocol
+from fusion_core.rules import UNKNOWN, Pin, PoolingRule, Protocol
 
 
 class Outage(msgspec.Struct, frozen=True):
@@ -48,6 +49,7 @@ class Agent(msgspec.Struct, frozen=True):
     availability: float = 1.0
     """The share of recorded rows that hold an observation."""
     link: Impairment | None = None
+    faults: tuple[Fault, ...] = ()
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -89,6 +91,9 @@ class Scenario(msgspec.Struct, frozen=True, dict=True):
     """For each hypothesis, the number of rows behind the agents' stated informativeness."""
     total_weight: float = 1.0
     """The sum of the weights as they were written."""
+    pooling: PoolingRule = "geometric"
+    guard: bool | None = None
+    """None if the scenario leaves it open. That is off, unless a command turns it on."""
 
     @cached_property
     def weights(self) -> Floats:
@@ -127,6 +132,8 @@ class Scenario(msgspec.Struct, frozen=True, dict=True):
             notices.append("an agent's link is emulated only in real-time rounds; see --period")
         if any(intervention.first_round > self.rounds for intervention in self.interventions):
             notices.append(f"an intervention starts after the last round, {self.rounds:,}")
+        if any(f.first_round > self.rounds for agent in self.agents for f in agent.faults):
+            notices.append(f"a fault starts after the last round, {self.rounds:,}")
         return notices
 
     def states(self, rounds: range) -> Ints:

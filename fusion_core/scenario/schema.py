@@ -10,7 +10,8 @@ import numpy as np
 from msgspec import Meta
 
 from fusion_core.errors import InputError, quote, suggest
-from fusion_core.rules import Idle, Protocol
+from fusion_core.faults import FaultKind
+from fusion_core.rules import Idle, PoolingRule, Protocol
 
 MAX_AGENTS = 10_000
 MAX_HYPOTHESES = 1_000
@@ -33,11 +34,12 @@ class ScenarioKeys(msgspec.Struct):
     rounds: Round = 2000
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 1
     forgetting: Share | None = None
-    pooling: Literal["geometric"] = "geometric"
-    guard: bool = False
+    pooling: PoolingRule = "geometric"
+    guard: bool | None = None
     label: str | None = None
     training_rows: list[Annotated[int, Meta(ge=1, le=MAX_ROUNDS)]] | None = None
     interventions: list[Table] = []
+    faults: list[Table] = []
 
 
 class ChangeKeys(msgspec.Struct):
@@ -76,6 +78,19 @@ class InterventionKeys(msgspec.Struct):
     idle: Idle = "silent"
     first_round: Round = 1
     last_round: Round = MAX_ROUNDS
+    noise: Annotated[float, Meta(ge=0, le=1e9)] = 0.0
+
+
+class FaultKeys(msgspec.Struct):
+    agent: Name | list[Name]
+    kind: FaultKind
+    reading: float | str | list[float] | None = None
+    offset: float | list[float] | None = None
+    gain: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    first_round: Round = 1
+    last_round: Round = MAX_ROUNDS
+    on: Round | None = None
+    off: Round | None = None
 
 
 Keys = TypeVar("Keys", bound=msgspec.Struct)
@@ -93,6 +108,7 @@ _PLAIN_WORDS = {
     "`int | str`": "a name",
     "`int | str | array`": "a name or a list",
     "`str | array`": "text or a list",
+    "`float | str | array`": "a number, a category or a list",
     "`float | array`": "a number or a list",
     ">=": "of at least",
     "<=": "of at most",

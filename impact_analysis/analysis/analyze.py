@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion_core.errors import InputError
-from fusion_core.rules import UNKNOWN, Policy, decide, normalise, pool
+from fusion_core.pooling import POOLS
+from fusion_core.rules import UNKNOWN, Policy, decide, normalise
 from fusion_core.runlog import Block
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.accuracy import Scoreboard
@@ -16,6 +17,7 @@ from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.impacts import ImpactMeter
 from impact_analysis.analysis.independence import Independence
 from impact_analysis.analysis.results import AgentResult, Analysis, Estimate
+from impact_analysis.analysis.rulings import Rulings
 from impact_analysis.analysis.steps import Step, steps
 from impact_analysis.analysis.verdict import judge
 from impact_analysis.theory.fleet import Fleet
@@ -31,7 +33,7 @@ class Examination:
     expectation: Expectation
     state_rounds: dict[int, int]
     policy: Policy
-    """The one that held in the most rounds."""
+    """The one that held in the most rounds, with whoever was set aside as muted."""
 
 
 class _Tally:
@@ -52,9 +54,11 @@ class _Tally:
     def add(self, step: Step) -> None:
         block = step.block
         self.first_round = self.first_round or int(block.numbers[0])
-        self.policies[block.policy] += len(block.numbers)
+        self.policies[block.policy.in_effect()] += len(block.numbers)
         self.replay_error = max(self.replay_error, replay_error(block, self._scenario))
-        self.messages.update(block.dropped, fused=int(block.spoke.sum()))
+        self.messages.update(block.dropped, fused=int(block.heard.sum()))
+        if self._scenario.guard or block.policy.aside:
+            self.messages["set_aside"] += int(block.spoke[:, block.aside].sum())
         self.uplinks += block.spoke.sum(axis=0)
         self.late += block.late
         self.events += block.events
@@ -75,9 +79,9 @@ def examine(view: View) -> Examination:
     fleet, hypotheses = _fleet_in(view), len(scenario.hypotheses)
     tally, independence = _Tally(scenario), Independence(scenario)
     comparison, behaviour = Comparison(fleet, hypotheses), Behaviour(fleet, hypotheses)
-    impact_meter = ImpactMeter(fleet, view.log.start)
+    impact_meter, rulings = ImpactMeter(scenario, fleet, view.log.start), Rulings(scenario)
     for step in steps(view.blocks(), scenario, view.log.start):
-        for meter in (tally, comparison, behaviour, independence, impact_meter):
+        for meter in (tally, comparison, behaviour, independence, impact_meter, rulings):
             meter.add(step)
     rounds = tally.policies.total()
     if not rounds and view.is_partial:
@@ -89,7 +93,7 @@ def examine(view: View) -> Examination:
     else:
         expectation = Expectation.stated(scenario, provenance.origin, fleet)
     verdict, explanation, findings = judge(expectation, comparison, behaviour, independence, rounds)
-    impacts = impact_meter.result(expectation)
+    impacts = impact_meter.result(expectation, 1 - rulings.rounds_aside / max(rounds, 1))
     estimates = np.array([impacts.measured, impacts.low, impacts.high, impacts.theory])
     columns = zip(
         (tally.uplinks / (rounds or np.nan)).tolist(),
@@ -102,6 +106,9 @@ def examine(view: View) -> Examination:
         tally.alone.accuracy().tolist(),
         tally.alone.balanced_accuracy().tolist(),
         tally.late.tolist(),
+        (rulings.heard / (rounds or np.nan)).tolist(),
+        (rulings.rounds_aside / (rounds or np.nan)).tolist(),
+        rulings.limited.tolist(),
         strict=True,
     )
     names = [agent.name for agent in scenario.agents]
@@ -113,6 +120,8 @@ def examine(view: View) -> Examination:
         counterfactual=provenance.counterfactual,
         notes=list(provenance.notes),
         forgetting=scenario.forgetting,
+        pooling=scenario.pooling,
+        guard=bool(scenario.guard or rulings.spells),
         period=provenance.period,
         first_round=tally.first_round,
         rounds=rounds,
@@ -123,6 +132,7 @@ def examine(view: View) -> Examination:
         findings=findings,
         theory_basis=expectation.basis,
         pinned=[names[agent] for agent in sorted(pinned)],
+        set_aside=rulings.spells,
         log_ratio=comparison.log_ratio(expectation),
         growth=comparison.growth(expectation),
         impact=comparison.impact(expectation),
@@ -157,7 +167,6 @@ def _fleet_in(view: View) -> Fleet:
 
 def replay_error(block: Block, scenario: Scenario) -> float:
     """The largest difference between a logged fused belief and the one that its uplinks give."""
-    beliefs, heard = block.mask().apply(block.beliefs, block.spoke)
     weights = block.policy.weights_or(scenario.weights)
-    fused = normalise(pool(block.previous, beliefs, heard, weights, scenario.forgetting))
+    fused = normalise(POOLS[scenario.pooling](*block.pooled(), weights, scenario.forgetting))
     return float(np.abs(fused - block.fused).max())

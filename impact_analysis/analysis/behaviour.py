@@ -29,9 +29,11 @@ class Behaviour:
         self._spoke = Batches(size[0], 1)
         self._labelled = LogRatiosByState(*size)
         self._guessed = LogRatiosByState(*size)
+        self._ever_aside = np.zeros(size[0], bool)
 
     def add(self, step: Step) -> None:
         block = step.block
+        self._ever_aside |= block.aside
         allowed = np.ones(block.spoke.shape)
         allowed[:, list(block.policy.muted)] = 0
         self._spoke.add(block.spoke[..., None].astype(float), allowed)
@@ -122,6 +124,7 @@ class Behaviour:
         blur = stated.blur(seen.rounds)
         p_values = p_value(replicates, stated.mean, least, tolerance=1e-6, blur=blur)
         p_values[:, state] = np.nan
+        p_values[self._ever_aside] = np.nan  # the guard has named those, and left them out
         hypotheses = expectation.scenario.hypotheses
 
         def describe(k: int, wrong: int) -> Finding:

@@ -119,14 +119,25 @@ class _RegimeMeter:
 class Comparison:
     def __init__(self, fleet: Fleet, hypotheses: int) -> None:
         self._fleet, self._hypotheses = fleet, hypotheses
-        self._meters: dict[Regime, _RegimeMeter] = {}
+        self._every_meter: dict[Regime, _RegimeMeter] = {}
+        self._ruled = False
 
     def add(self, step: Step) -> None:
+        self._ruled |= bool(step.block.policy.aside)
         for state in states_in(step.block.truth):
-            regime = Regime(state, step.block.policy)
-            if regime not in self._meters:
-                self._meters[regime] = _RegimeMeter(self._fleet, self._hypotheses, regime)
-            self._meters[regime].add(step, step.block.truth == state)
+            regime = Regime(state, step.block.policy.in_effect())
+            if regime not in self._every_meter:
+                self._every_meter[regime] = _RegimeMeter(self._fleet, self._hypotheses, regime)
+            self._every_meter[regime].add(step, step.block.truth == state)
+
+    @property
+    def _meters(self) -> dict[Regime, _RegimeMeter]:
+        """Without the brief regimes before and between the guard's rulings."""
+        every = self._every_meter
+        if not (self._ruled and every):
+            return every
+        longest = max(meter.rounds for meter in every.values())
+        return {r: m for r, m in every.items() if m.series.long_enough or 2 * m.rounds > longest}
 
     @property
     def has_truth(self) -> bool:
@@ -146,7 +157,8 @@ class Comparison:
 
     def log_ratio(self, expectation: Expectation) -> dict[str, Estimate]:
         steady = _estimates([meter for meter in self._headline() if not meter.grows], expectation)
-        return steady or dict.fromkeys(self.growth(expectation), Estimate(theory=math.inf))
+        unbounded = Estimate(theory=math.inf if expectation.holds else math.nan)
+        return steady or dict.fromkeys(self.growth(expectation), unbounded)
 
     def growth(self, expectation: Expectation) -> dict[str, Estimate]:
         return _estimates([meter for meter in self._meters.values() if meter.grows], expectation)
@@ -154,7 +166,8 @@ class Comparison:
     def impact(self, expectation: Expectation) -> Estimate:
         pinned = [meter for meter in self._meters.values() if meter.policy.pins and not meter.grows]
         if not pinned:
-            return Estimate(0.0, 0.0, 0.0, 0.0) if self._meters else Estimate()
+            nothing = Estimate(0.0, 0.0, 0.0, 0.0 if expectation.holds else math.nan)
+            return nothing if self._meters else Estimate()
         meters = _best_measured(pinned, [meter.paired for meter in pinned])
         states, shares = _states_and_shares(meters)
 
@@ -163,7 +176,7 @@ class Comparison:
             return against_baseline(pairs[..., :1, :], baseline, states, shares[:, None])
 
         expected = np.array([[m.theory(expectation), m.baseline(expectation)] for m in meters])
-        theory = float(Impact.of(*terms(expected)).value[0])
+        theory = float(Impact.of(*terms(expected)).value[0]) if expectation.holds else math.nan
         if not all(meter.paired.rounds for meter in meters):
             return Estimate(theory=theory)
         replicates = np.stack([meter.paired.replicates() for meter in meters], axis=1)
@@ -171,7 +184,8 @@ class Comparison:
         return Estimate(float(impact.value[0]), float(low[0]), float(high[0]), theory)
 
     def _headline(self) -> list[_RegimeMeter]:
-        return [self._meters[regime] for regime in under_intervention(self._meters)]
+        meters = self._meters
+        return [meters[regime] for regime in under_intervention(meters)]
 
 
 def _estimates(meters: list[_RegimeMeter], expectation: Expectation) -> dict[str, Estimate]:
@@ -183,7 +197,11 @@ def _estimates(meters: list[_RegimeMeter], expectation: Expectation) -> dict[str
     weights = wrong_weights(*_states_and_shares(meters), len(names))
     replicates = average(np.array([meter.replicates() for meter in meters]), weights)
     theory = average(np.array([meter.theory(expectation) for meter in meters]), weights)
-    rows = [replicates[0], *intervals.bounds(replicates), theory]
+    rows = [
+        replicates[0],
+        *intervals.bounds(replicates),
+        theory if expectation.holds else theory * np.nan,
+    ]
     table = np.where(weights.any(axis=0), rows, np.nan)
     return {names[h]: Estimate(*table[:, h].tolist()) for h in np.flatnonzero(ever_wrong)}
 

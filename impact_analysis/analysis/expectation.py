@@ -48,6 +48,11 @@ class Expectation:
         fleet = replace(Fleet.of(scenario, origin), participation=np.nan_to_num(participation))
         return cls(scenario, origin, "measured", fleet, by_state)
 
+    @property
+    def holds(self) -> bool:
+        """The closed forms are those of geometric pooling."""
+        return self.scenario.pooling == "geometric"
+
     def fleet_under(self, protocol: Protocol) -> Fleet:
         """The same agents, had they followed another protocol."""
         fleet = Fleet.of(msgspec.structs.replace(self.scenario, protocol=protocol), self.origin)

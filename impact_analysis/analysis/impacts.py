@@ -5,8 +5,9 @@ has too few of those, there is a second:
 
 - With forgetting, the state changes faster than the belief settles. Every round after the start
   then counts, and the figure describes the fleet as it is, always in transition.
-- Without, a light agent's replay takes longer to settle than the run lasts. Unless the protocol is
-  symmetric, what flows in must in the end flow out: λ∞ = Σ_t Σ_{k≠m} π_k q_k e_k / Σ_t π_m q_m.
+- Without, a light agent's replay takes longer to settle than the run lasts. Under geometric
+  pooling, unless the protocol is symmetric, what flows in must in the end flow out:
+  λ∞ = Σ_t Σ_{k≠m} π_k q_k e_k / Σ_t π_m q_m.
 """
 
 from dataclasses import dataclass, replace
@@ -16,11 +17,13 @@ import numpy as np
 from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import PinMask, Policy, decide
 from fusion_core.runlog import Origin, Standing
+from fusion_core.scenario import Scenario
 from impact_analysis.analysis.accuracy import Scoreboard
 from impact_analysis.analysis.batches import LogRatiosByState
 from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.intervals import impact_interval, judged
 from impact_analysis.analysis.settling import settling_rounds
+from impact_analysis.analysis.stepped import replayed_agents
 from impact_analysis.analysis.steps import Step
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import Impact, against_baseline
@@ -50,10 +53,12 @@ class Impacts:
 class ImpactMeter:
     """Columns are the agents, and then the replay without a pin."""
 
-    def __init__(self, fleet: Fleet, start: Standing) -> None:
+    def __init__(self, scenario: Scenario, fleet: Fleet, start: Standing) -> None:
         hypotheses = len(start.fused)
         self._fleet, self._hypotheses, self._start = fleet, hypotheses, start
         self._agents = agents = len(fleet.weights)
+        self._replayed = np.isin(np.arange(agents), replayed_agents(scenario))
+        self._flows = not (fleet.forgetting or fleet.symmetric) and scenario.pooling == "geometric"
         self._settling: dict[Policy, Floats] = {}  # under each policy met, its pins set aside
         self._settled = LogRatiosByState(agents + 1, hypotheses)
         self._second = LogRatiosByState(agents + 1, hypotheses)
@@ -73,8 +78,8 @@ class ImpactMeter:
         decisions = decide(step.replays)
         self._flips += (decisions[:, :-1] != decisions[:, -1:]).sum(axis=0)
         self._scores.add(decisions, block.truth)
-        self._uplinks += block.spoke.sum(axis=0)
-        self._heard += block.spoke.sum(axis=0) * weights
+        self._uplinks += block.heard.sum(axis=0)
+        self._heard += block.heard.sum(axis=0) * weights
         self._rounds += len(block.numbers)
 
         settled = step.state_ages[:, None] > self._settling[policy]
@@ -82,18 +87,21 @@ class ImpactMeter:
         if self._fleet.forgetting > 0:
             started = block.numbers[:, None] - self._start.round > self._settling[policy]
             self._second.add(step.states, step.replays * started[..., None], started)
-        elif not self._fleet.symmetric:
-            pushes = np.pad(step.evidence * weights[:, None], [(0, 0), (0, 1), (0, 0)])
-            leaks = np.pad(block.spoke * weights, [(0, 0), (0, 1)])
+        elif self._flows:
+            if block.rebuilt is not None:  # the guard took back some of what had flowed in
+                self._second.clear()
+            pushes = np.pad(step.admitted * weights[:, None], [(0, 0), (0, 1), (0, 0)])
+            leaks = np.pad(block.heard * weights, [(0, 0), (0, 1)])
             self._second.add(step.states, np.einsum("nkh->nh", pushes)[:, None] - pushes, leaks)
 
     def state_rounds(self) -> dict[int, int]:
         return {state: batches.rounds for state, batches in sorted(self._settled.items())}
 
-    def result(self, expectation: Expectation) -> Impacts:
+    def result(self, expectation: Expectation, kept: Floats) -> Impacts:
+        """`kept` is the share of rounds in which each agent was not set aside."""
         accuracy = self._scores.accuracy()
-        change = accuracy[:-1] - accuracy[-1]
-        flipped = self._flips / (self._rounds or np.nan)
+        change = np.where(self._replayed, accuracy[:-1] - accuracy[-1], np.nan)
+        flipped = np.where(self._replayed, self._flips / (self._rounds or np.nan), np.nan)
         if not self._settled:
             unknown = np.full(self._agents, np.nan)
             return Impacts(unknown, unknown, unknown, unknown, unknown, flipped, change)
@@ -104,7 +112,7 @@ class ImpactMeter:
         # A brief state may go without an interval, or without a value, and not void the rest.
         shares = rounds / rounds.sum()
         known, bounded = np.isfinite(replicates[:2, ..., 0])
-        measurable = (shares @ known >= _ENOUGH_OF_THE_RUN)[:-1]
+        measurable = (shares @ known >= _ENOUGH_OF_THE_RUN)[:-1] & self._replayed
         held = ~bounded & (shares @ bounded >= _ENOUGH_OF_THE_RUN)
         replicates = np.where(held[..., None], replicates[0], replicates)
         replicates[:, ~known] = 0
@@ -126,7 +134,7 @@ class ImpactMeter:
             measured=measured,
             low=low,
             high=high,
-            theory=self._theory(expectation, states, shares),
+            theory=self._theory(expectation, kept, states, shares),
             share=impact.shares() if (measurable | unheard).all() else measured * np.nan,
             flipped=flipped,
             accuracy_change=change,
@@ -145,7 +153,7 @@ class ImpactMeter:
                 second = judged(self._second[state], time_constants)
                 better = np.isnan(replicates[1, :, 0]) & (2 * settled.weight < settled.rounds)
                 replicates = np.where(better[:, None], second, replicates)
-            elif not self._fleet.symmetric:
+            elif self._flows and state in self._second:
                 flowed = self._second[state].weight >= _LEAST_UPLINKS * np.append(weights, 1.0)
                 better = np.isnan(replicates[1, :, 0]) & flowed
                 replicates = np.where(better[:, None], self._second[state].replicates(), replicates)
@@ -159,10 +167,13 @@ class ImpactMeter:
             return np.full(self._agents + 1, unpinned)
         return np.append(fleet.time_constant_with_each_pinned(), unpinned)
 
-    def _theory(self, expectation: Expectation, states: Ints, shares: Floats) -> Floats:
+    def _theory(
+        self, expectation: Expectation, kept: Floats, states: Ints, shares: Floats
+    ) -> Floats:
         """There is no one figure for a run whose weights or muted agents change."""
-        if len(self._settling) > 1:
+        if len(self._settling) > 1 or not expectation.holds:
             return np.full(self._agents, np.nan)
         fleet = expectation.fleet.under(*self._settling)
+        fleet = replace(fleet, participation=fleet.participation * kept)
         d = {state: expectation.informativeness(state).mean for state in states.tolist()}
         return impact_of_each(fleet, d, shares, "silent").value

@@ -7,6 +7,9 @@ Keep each uplink's evidence e and its anchor j, and rebuild it on the replay's o
 Pinning m to uniform strikes its term out of the last sum. That makes one banded system for each
 agent, and they are laid end to end and solved in one call. Anchors from before a chunk of rounds
 are already known, and go to the right-hand side.
+
+The guard's rulings are held as logged. Where it rebuilt the fused belief, every replay goes on from
+that belief.
 """
 
 import numpy as np
@@ -34,7 +37,9 @@ class PinnedReplays:
     def advance(self, block: Block, evidence: Floats) -> Floats:
         """Log-beliefs (rounds, agents + 1, hypotheses), up to a constant; the last has no pin."""
         rounds, agents, hypotheses = evidence.shape
-        gaps, weights = block.gaps, block.policy.weights_or(self._weights)
+        gaps, weights = block.heard_gaps, block.policy.weights_or(self._weights)
+        if block.rebuilt is not None:
+            self._kept[..., -1] = (block.rebuilt[1:] - block.rebuilt[0])[:, None]
         length = rounds if gaps.max() <= _WIDEST_BAND else _WIDEST_BAND
         beliefs = np.zeros((hypotheses, agents + 1, rounds))
         for start in range(0, rounds, length):

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from fusion_core.rules import Protocol
+from fusion_core.rules import PoolingRule, Protocol, Reason
 from fusion_core.runlog import Origin
 
 Verdict = Literal["agrees", "disagrees", "inconclusive", "no-theory"]
@@ -32,6 +32,16 @@ class Finding(msgspec.Struct, frozen=True):
     message: str
 
 
+class Spell(msgspec.Struct, frozen=True):
+    """Rounds in which the guard had set an agent aside, both ends included."""
+
+    agent: str
+    reason: Reason
+    first_round: int
+    last_round: int | None
+    """None if the agent was still set aside at the end."""
+
+
 class AgentResult(msgspec.Struct, frozen=True):
     participation: float
     informativeness: dict[str, Estimate]
@@ -49,6 +59,12 @@ class AgentResult(msgspec.Struct, frozen=True):
     balanced_accuracy_alone: float
     late: int
     """How many of its uplinks missed their deadline."""
+    heard: float
+    """The participation after the guard."""
+    aside: float
+    """The share of rounds in which the guard had set it aside."""
+    limited: int
+    """Its uplinks whose evidence the guard cut."""
 
 
 class Analysis(msgspec.Struct, frozen=True):
@@ -58,6 +74,8 @@ class Analysis(msgspec.Struct, frozen=True):
     counterfactual: bool
     notes: list[str]
     forgetting: float
+    pooling: PoolingRule
+    guard: bool
     period: float | None
     """Of real-time rounds. The theory then takes the participation that was measured."""
     first_round: int
@@ -69,6 +87,7 @@ class Analysis(msgspec.Struct, frozen=True):
     findings: list[Finding]
     theory_basis: Basis
     pinned: list[str]
+    set_aside: list[Spell]
     log_ratio: dict[str, Estimate]
     """log μ(truth)/μ(θ) at steady state, for each wrong hypothesis θ, under the run's pins."""
     growth: dict[str, Estimate]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import UNKNOWN, Policy, decide
@@ -11,7 +12,8 @@ from fusion_core.runlog import Block, Standing
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.replays import PinnedReplays
 from impact_analysis.analysis.settling import PhaseClock
-from impact_analysis.evidence import with_evidence
+from impact_analysis.analysis.stepped import SteppedReplays
+from impact_analysis.evidence import admitted, with_evidence
 from impact_analysis.recurrence import accumulate
 
 
@@ -19,6 +21,7 @@ from impact_analysis.recurrence import accumulate
 class Step:
     block: Block
     evidence: Floats  # (rounds, agents, hypotheses)
+    admitted: Floats  # the same, after the guard
     replays: Floats  # (rounds, agents + 1, hypotheses): each agent pinned, and then nobody
     alone: Floats  # (rounds, agents, hypotheses): the belief from each agent's evidence only
     decisions: Ints  # (rounds,)
@@ -34,7 +37,9 @@ class Step:
 
 def steps(blocks: Iterable[Block], scenario: Scenario, start: Standing) -> Iterator[Step]:
     """One for each block inside its window. Those before it are followed, but not handed on."""
-    replays, state_clock, regime_clock = PinnedReplays(scenario, start), PhaseClock(), PhaseClock()
+    linear = scenario.pooling == "geometric"
+    replays = PinnedReplays(scenario, start) if linear else SteppedReplays(scenario, start)
+    state_clock, regime_clock = PhaseClock(), PhaseClock()
     alone = np.zeros((1, len(scenario.agents), len(scenario.hypotheses)))
     policy, spans = Policy(), np.zeros(1)
     for block, evidence in with_evidence(blocks, scenario, start):
@@ -42,10 +47,11 @@ def steps(blocks: Iterable[Block], scenario: Scenario, start: Standing) -> Itera
             continue
         if block.policy != policy:
             regime_clock.restart()
-            if (block.policy.muted, block.policy.weights) != (policy.muted, policy.weights):
+            if replace(block.policy, pins=policy.pins) != policy:
                 state_clock.restart()
             policy = block.policy
-        decisions, replayed = decide(block.fused), replays.advance(block, evidence)
+        passed = admitted(block, evidence)
+        decisions, replayed = decide(block.fused), replays.advance(block, passed)
         states = np.where(block.truth == UNKNOWN, decide(replayed[:, -1]), block.truth)
         ages = regime_clock.ages(block.truth)
         onset = np.arange(len(ages)) + 1 - ages
@@ -54,6 +60,7 @@ def steps(blocks: Iterable[Block], scenario: Scenario, start: Standing) -> Itera
         step = Step(
             block=block,
             evidence=evidence,
+            admitted=passed,
             replays=replayed,
             alone=alone,
             decisions=decisions,

@@ -25,6 +25,9 @@ def judge(
         return "inconclusive", "The log holds no round yet.", []
     speaking = behaviour.participation_check(expectation)
     without_theory = failures([speaking], _LEVEL) + dependence
+    if not expectation.holds:
+        explanation = f"No closed form holds for {expectation.scenario.pooling} pooling."
+        return "no-theory", explanation, without_theory
     if expectation.basis == "measured":
         names = listing(agents_without_theory(expectation.scenario), most=3)
         explanation = (

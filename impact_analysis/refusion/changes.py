@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from fusion_core.errors import InputError, listing, located, quote
-from fusion_core.rules import Idle, Pin, Policy, Protocol
+from fusion_core.rules import Idle, Pin, Policy, PoolingRule, Protocol
 from fusion_core.runlog import Provenance
 from fusion_core.scenario import Scenario
 from fusion_core.scenario.names import Names, fold
@@ -29,6 +29,8 @@ class Changes:
     participation: Mapping[str, float] = field(default_factory=dict)
     protocol: Protocol | None = None
     forgetting: float | None = None
+    pooling: PoolingRule | None = None
+    guard: bool | None = None
 
 
 class PolicyChange:
@@ -82,7 +84,7 @@ class PolicyChange:
 def changed_scenario(
     changes: Changes, old: Scenario, provenance: Provenance
 ) -> tuple[Scenario, list[str]]:
-    """The scenario after the changes to the agents' own behaviour, and those changes in words.
+    """The scenario after the changes that hold for a whole run, and those changes in words.
 
     A log holds only what was sent, so any change that needs more is refused.
     """
@@ -110,6 +112,14 @@ def changed_scenario(
             )
         new = replace(new, forgetting=read_key("forgetting", changes.forgetting, ScenarioKeys))
         notes.append(f"forgetting {new.forgetting:g}")
+    if (
+        pooling := read_key("pooling", changes.pooling or old.pooling, ScenarioKeys)
+    ) != old.pooling:
+        new = replace(new, pooling=pooling)
+        notes.append(f"{pooling} pooling")
+    if (guard := read_key("guard", changes.guard, ScenarioKeys)) not in (None, bool(old.guard)):
+        new = replace(new, guard=guard)
+        notes.append("with the guard" if guard else "without the guard")
     agents = list(new.agents)
     for name, value in changes.participation.items():
         if protocol == "synchronous":

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats
-from fusion_core.rules import PinMask, Policy, adapt, normalise, pool
+from fusion_core.fusing import Combiner
+from fusion_core.rules import Policy, adapt, normalise
 from fusion_core.runlog import Round, Standing
 from fusion_core.scenario import Scenario
 
@@ -11,15 +12,18 @@ from fusion_core.scenario import Scenario
 class Fuser:
     def __init__(self, scenario: Scenario, start: Standing) -> None:
         self._scenario = scenario
-        self._shape = len(scenario.agents), len(scenario.hypotheses)
-        self._number, self._fused = start.round, start.fused
+        self._shape = start.priors.shape
+        self._server = Combiner(scenario, start)
         self._priors, self._anchors = start.priors, start.anchors.copy()
         self._adopt(Policy())
 
     def restart(self, agents: Bools) -> None:
         """These agents begin a new life, which builds on the last fused belief."""
-        self._priors = np.where(agents[:, None], self._fused, self._priors)
-        self._anchors[agents] = self._number
+        self._priors = np.where(agents[:, None], self._server.fused, self._priors)
+        self._anchors[agents] = self._server.round
+
+    def restart_server(self) -> None:
+        self._server.restart(np.broadcast_to(self._server.fused, self._shape))
 
     def fuse(
         self,
@@ -36,26 +40,20 @@ class Fuser:
         forgetting, symmetric = self._scenario.forgetting, self._scenario.protocol == "symmetric"
         spoke = spoke & self._allowed
         beliefs = normalise(adapt(self._priors, evidence, forgetting))
-        said, heard = self._mask.apply(beliefs, spoke)
-        self._fused = normalise(pool(self._fused, said, heard, self._weights, forgetting))
-        self._number += 1
-        record = Round.of(
-            self._number,
+        record = self._server.fuse(
             time,
             spoke=spoke,
             anchors=self._anchors,
             beliefs=beliefs,
-            fused=self._fused,
             truth=truth,
             policy=policy,
             dropped=dropped,
         )
-        self._priors = np.where(spoke[:, None], self._fused, beliefs) if symmetric else self._fused
-        self._anchors[spoke if symmetric else slice(None)] = self._number
+        fused = self._server.fused
+        self._priors = np.where(spoke[:, None], fused, beliefs) if symmetric else fused
+        self._anchors[spoke if symmetric else slice(None)] = record.number
         return record
 
     def _adopt(self, policy: Policy) -> None:
         self._policy = policy
-        self._mask = PinMask.of(policy.pins, *self._shape)
-        self._weights = policy.weights_or(self._scenario.weights)
         self._allowed = ~np.isin(np.arange(self._shape[0]), policy.muted)

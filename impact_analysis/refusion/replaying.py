@@ -16,7 +16,7 @@ from fusion_core.arrays import Bools, Floats
 from fusion_core.draws import BLOCK, participation_draws
 from fusion_core.errors import InputError, listing
 from fusion_core.rules import decide
-from fusion_core.runlog import WHOLE_RUN, LogWriter, RunLog, Window
+from fusion_core.runlog import WHOLE_RUN, Event, LogWriter, RunLog, Window
 from fusion_core.scenario import Scenario
 from impact_analysis.evidence import with_evidence
 from impact_analysis.refusion.changes import Changes, PolicyChange, changed_scenario
@@ -29,9 +29,13 @@ def replay(log: RunLog, changes: Changes, window: Window, folder: Path) -> None:
     change = PolicyChange(changes, old)
     scenario, notes = changed_scenario(changes, old, log.provenance)
     if notes and window != WHOLE_RUN:
-        raise InputError("protocol, forgetting and participation change only for a whole run")
+        raise InputError(
+            "protocol, forgetting, participation, pooling and the guard change only for a whole run"
+        )
     what = "; ".join([*change.notes, *notes]) or "nothing changed"
     note = f"Counterfactual: a replay of {log.folder.resolve().name}{_in_words(window)}: {what}."
+    if scenario.guard and log.start.round:
+        note += f" The guard knows nothing of the rounds before {log.start.round + 1:,}."
     provenance = replace(log.provenance, counterfactual=True, notes=(*log.provenance.notes, note))
 
     start = log.start.under(scenario)
@@ -63,11 +67,14 @@ def replay(log: RunLog, changes: Changes, window: Window, folder: Path) -> None:
             for (number, time, truth, was), spoke, anchors, own in zip(
                 rows, block.spoke, block.anchors, evidence, strict=True
             ):
+                events = (Event("start"),) if number in block.starts else ()
+                if events:
+                    fuser.restart_server()
                 if has_restarts:
                     fuser.restart(spoke & (anchors != last_spoken))
                     last_spoken[spoke] = number
                 record = fuser.fuse(time, spoke & still_speaks(number), own, truth, policy, {})
-                writer.append(replace(record, original=was))
+                writer.append(replace(record, original=was, events=events))
     if not rounds_inside:
         raise InputError(f"{log.folder}: no round of the run lies in that range")
     if free := change.released - pinned:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from threading import Event
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.special import stdtrit
 
 from fusion_core.arrays import Floats
@@ -30,11 +31,12 @@ from impact_analysis.theory.mean import check_path_size
 from impact_analysis.theory.prediction import predict
 
 _MAX_TRIALS = 10**9
+_SELDOM = 0.001
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """One protocol's trials. With a custom rule or pattern, the theory's values are NaN."""
+    """One protocol's trials. Where no closed form holds, the theory's values are NaN."""
 
     trials: int
     rounds: int
@@ -45,7 +47,10 @@ class Simulation:
     """The share of right decisions in the second half of the rounds."""
     settled: bool | None
     """False if the trials were too short for a steady state, so that the figures are from their
-    end. None under a custom rule or pattern, where they are from the second half."""
+    end. None with the guard, a fault, or another rule or pattern: then they are from the second
+    half of each phase."""
+    aside: dict[str, float]
+    """For each agent that the guard ever set aside, the share of all rounds."""
     mean: Floats
     """log μ(truth)/μ(θ) averaged over the trials, (rounds, hypotheses)."""
     theory_mean: Floats
@@ -74,9 +79,11 @@ def simulate(
     on_progress: Callable[[int, int], None] | None = None,
 ) -> dict[Protocol, Simulation]:
     """`scenarios` is one scenario under each protocol to be tried."""
-    standard = pooling is None and participation is None
+    first = scenarios[0]
+    linear = pooling is None and participation is None and first.pooling == "geometric"
+    standard = linear and not first.guard and not any(agent.faults for agent in first.agents)
     plans, abandoned = [Plan.of(scenario, standard=standard) for scenario in scenarios], Event()
-    blocks = block_count(scenarios[0], trials)
+    blocks = block_count(first, trials)
 
     def work(block: int) -> list[Totals]:
         size = len(range(block, trials, blocks))
@@ -98,36 +105,60 @@ def simulate(
         finally:
             abandoned.set()
     return {
-        plan.scenario.protocol: _summary(plan, total, standard=standard)
+        plan.scenario.protocol: _summary(plan, total, linear=linear, standard=standard)
         for plan, total in zip(plans, totals, strict=True)
     }
 
 
-def _summary(plan: Plan, totals: Totals, *, standard: bool) -> Simulation:
+def _summary(plan: Plan, totals: Totals, *, linear: bool, standard: bool) -> Simulation:
     scenario, trials = plan.scenario, totals.trials
-    theory, known = predict(scenario, "silent", "emulated"), 1.0 if standard else math.nan
+    heard = _as_heard(scenario, totals.aside[1] / (trials * plan.counts.sum())) if linear else None
+    theory = None if heard is None else predict(heard, "silent", "emulated")
     reach = stdtrit(trials - 1, 0.975) * np.sqrt(totals.scatter / (trials * (trials - 1) or np.nan))
     table = np.stack([totals.mean, totals.mean - reach, totals.mean + reach], axis=-1)
     table[~plan.weights.any(axis=1)] = np.nan
     position = {name: index for index, name in enumerate(scenario.hypotheses)}
+    unknown = [
+        {name: math.nan for name, h in position.items() if weights[:, h].any()}
+        for weights in plan.weights
+    ]
     log_ratio, growth = (
-        {
-            name: Estimate(*[*rows[position[name]].tolist(), known * x])
-            for name, x in expected.items()
-        }
-        for rows, expected in zip(table, (theory.log_ratio, theory.growth), strict=True)
+        {name: Estimate(*[*rows[position[name]].tolist(), x]) for name, x in expected.items()}
+        for rows, expected in zip(
+            table, (theory.log_ratio, theory.growth) if theory else unknown, strict=True
+        )
     )
+    impact = _impact(plan, totals, standard=standard)
     return Simulation(
         trials=trials,
         rounds=scenario.rounds,
         log_ratio=log_ratio,
         growth=growth,
-        impact=Estimate(*_impact(plan, totals, standard=standard), known * theory.impact),
+        impact=Estimate(*impact, theory.impact if theory else math.nan),
         accuracy=totals.right / (trials * (scenario.rounds - scenario.rounds // 2)),
         settled=plan.settled,
+        aside={
+            agent.name: rounds / (trials * scenario.rounds)
+            for agent, rounds in zip(scenario.agents, totals.aside[0].tolist(), strict=True)
+            if rounds
+        },
         mean=totals.path / trials,
-        theory_mean=known * plan.theory_mean,
+        theory_mean=plan.theory_mean * (1 if standard else math.nan),
     )
+
+
+def _as_heard(scenario: Scenario, aside: Floats) -> Scenario | None:
+    """The sound, unguarded fleet that this one amounts to, if there is one.
+
+    `aside` is the share of the counted rounds in which each agent was set aside.
+    """
+    agents = []
+    for agent, share in zip(scenario.agents, aside.tolist(), strict=True):
+        if share < 1 - _SELDOM and (share > _SELDOM or agent.faults):
+            return None
+        # The weights are not scaled up again, so the server's prior takes this one's place.
+        agents.append(replace(agent, weight=0.0) if share > _SELDOM else agent)
+    return replace(scenario, agents=tuple(agents))
 
 
 def _impact(plan: Plan, totals: Totals, *, standard: bool) -> tuple[float, float, float]:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import PinMask, Policy
 from fusion_core.scenario import Phase, Scenario
 from impact_analysis.analysis.settling import settling_rounds
@@ -25,7 +25,6 @@ class Plan:
     """Each phase's regime, and those of its rounds that count."""
     states: Ints
     counts: Ints
-    grows: Bools
     settled: bool | None
     """Whether every regime settles. Of one that does not, only each phase's last round counts."""
     headline: Floats
@@ -35,7 +34,10 @@ class Plan:
 
     @classmethod
     def of(cls, scenario: Scenario, *, standard: bool) -> Self:
-        """Unless the rules are the `standard` ones, the second half of each phase counts."""
+        """Unless the rules are the `standard` ones, the second half of each phase counts.
+
+        Nor is it known then what holds the belief back, so both its level and its growth count.
+        """
         fleet, theory_mean = Fleet.of(scenario, "emulated"), mean_log_ratios(scenario, "emulated")
         size = len(scenario.agents), len(scenario.hypotheses)
         rounds = regime_rounds(scenario)
@@ -60,7 +62,8 @@ class Plan:
         grows = np.array([fleet.grows(mask) for mask in masks])
         chosen = set(under_intervention(regimes))
         headline = lengths * [regime in chosen for regime in regimes]
-        weights = [wrong_weights(states, n, size[1]) for n in (headline * ~grows, lengths * grows)]
+        level, growth = (~grows, grows) if standard else (True, scenario.forgetting == 0)
+        weights = [wrong_weights(states, n, size[1]) for n in (headline * level, lengths * growth)]
         pinned = [bool(regime.policy.pins) for regime in regimes]
         return cls(
             scenario=scenario,
@@ -68,7 +71,6 @@ class Plan:
             counted=counted,
             states=states,
             counts=counts,
-            grows=grows,
             settled=not unsettled.any() if standard else None,
             headline=headline / headline.sum() * ~grows * pinned,
             weights=np.array(weights),

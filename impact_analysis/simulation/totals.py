@@ -31,6 +31,7 @@ class Totals:
     scatter: Floats  # the same shape: the sum of squares about `mean`
     groups: Floats  # (BATCHES, regimes, hypotheses)
     group_sizes: Floats
+    aside: Floats  # (2, agents): rounds set aside, of all and of those that count
 
     def merge(self, other: Self) -> None:
         """Chan's update, which keeps the variance exact beside a large mean."""
@@ -42,6 +43,7 @@ class Totals:
         self.path += other.path
         self.groups += other.groups
         self.group_sizes += other.group_sizes
+        self.aside += other.aside
 
 
 class _Meter:
@@ -50,25 +52,26 @@ class _Meter:
         hypotheses = len(plan.scenario.hypotheses)
         self._right = 0
         self._path = np.zeros((plan.scenario.rounds, hypotheses))
-        self._sums = np.zeros((len(plan.states), hypotheses, trials))
+        self._sums = np.zeros((2, len(plan.states), hypotheses, trials))  # of beliefs, and steps
+        self._aside = np.zeros((2, len(plan.scenario.agents)))
 
-    def add(self, phase: Phase, rounds: range, history: Floats) -> None:
+    def add(self, phase: Phase, rounds: range, history: Floats, aside: Floats) -> None:
         beliefs = history.transpose(0, 2, 1)
         self._path[rounds.start - 1 : rounds.stop - 1] = beliefs[1:].sum(axis=2)
+        self._aside[0] += aside.sum(axis=0)
         regime, counted = self._plan.counted[phase]
         if (skip := max(counted.start - rounds.start, 0)) < len(rounds):
-            grows = self._plan.grows[regime]
-            self._sums[regime] += (
-                beliefs[-1] - beliefs[skip] if grows else beliefs[skip + 1 :].sum(0)
-            )
+            self._sums[0, regime] += beliefs[skip + 1 :].sum(axis=0)
+            self._sums[1, regime] += beliefs[-1] - beliefs[skip]
+            self._aside[1] += aside[skip:].sum(axis=0)
         if (skip := max(self._plan.scenario.rounds // 2 + 1 - rounds.start, 0)) < len(rounds):
             self._right += int((decide(history[skip + 1 :]) == phase.state).sum())
 
     def totals(self) -> Totals:
-        plan, trials = self._plan, self._sums.shape[2]
-        truth = self._sums[np.arange(len(plan.states)), plan.states, None]
+        plan, trials = self._plan, self._sums.shape[-1]
+        truth = self._sums[:, np.arange(len(plan.states)), plan.states, None]
         means = (truth - self._sums) / plan.counts[:, None, None]
-        each = np.einsum("frh,rht->fht", plan.weights, means)
+        each = np.einsum("frh,frht->fht", plan.weights, means)
         states = plan.scenario.states(range(1, plan.scenario.rounds + 1))
         return Totals(
             trials=trials,
@@ -76,8 +79,9 @@ class _Meter:
             path=np.take_along_axis(self._path, states[:, None], axis=1) - self._path,
             mean=each.mean(axis=2),
             scatter=each.var(axis=2) * trials,
-            groups=np.array([means[..., n::BATCHES].sum(axis=2) for n in range(BATCHES)]),
+            groups=np.array([means[0, ..., n::BATCHES].sum(axis=2) for n in range(BATCHES)]),
             group_sizes=np.array([float(len(range(n, trials, BATCHES))) for n in range(BATCHES)]),
+            aside=self._aside,
         )
 
 
@@ -102,8 +106,9 @@ def run_block(
                 return []
             rounds = phase.rounds[start : start + stride]
             evidence, speaking = draws.evidence(rounds, phase.state), draws.speaking(rounds)
+            noise = draws.noise(rounds, phase.pins)
             for lane, meter in lanes:
-                meter.add(phase, rounds, lane.advance(evidence, speaking))
+                meter.add(phase, rounds, *lane.advance(evidence, speaking, noise))
     return [meter.totals() for _, meter in lanes]
 
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fusion_core.rules import UNKNOWN, Pin, PinMask, adapt, decide, normalise, pool, uniform
+from fusion_core.pooling.geometric import pool
+from fusion_core.rules import UNKNOWN, Pin, PinMask, adapt, decide, normalise, uniform
 
 BELIEFS = arrays(float, (4, 3), elements=st.floats(-1e6, 0))
 HEARD = arrays(bool, 4)
