@@ -66,7 +66,9 @@ class Combiner:
             ruling = self._guard.review(
                 previous, said, heard, (self.round - anchors) * spoke, self._weights
             )
-            previous, said, heard = ruling.previous, ruling.beliefs, ruling.heard
+            # The order in memory is the order of the sums, which a log's reader must repeat.
+            said = np.ascontiguousarray(ruling.beliefs)
+            previous, heard = ruling.previous, ruling.heard
             rebuilt = pack(previous) if ruling.rebuilt else None
             for k in np.flatnonzero(ruling.rebased | (ruling.limits < np.inf)).tolist():
                 limit, rebased = float(ruling.limits[k]), bool(ruling.rebased[k])

@@ -26,5 +26,6 @@ class Erratic:
         alone = adapt(self._alone, said.evidence, self._forgetting)
         fit = alone.max(axis=0)
         self._alone = np.maximum(alone - fit, -_SUREST)
-        self._score = (said.forgiven(self._score) + (fit < -_SURPRISE)).clip(0, HIGHEST)
-        return self._score
+        score: Floats = np.minimum(said.forgiven(self._score) + (fit < -_SURPRISE), HIGHEST)
+        self._score = score
+        return score

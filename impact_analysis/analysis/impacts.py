@@ -174,6 +174,6 @@ class ImpactMeter:
         if len(self._settling) > 1 or not expectation.holds:
             return np.full(self._agents, np.nan)
         fleet = expectation.fleet.under(*self._settling)
-        fleet = replace(fleet, participation=fleet.participation * kept)
+        fleet = replace(fleet, weights=fleet.weights * kept)  # what was said aside is not carried
         d = {state: expectation.informativeness(state).mean for state in states.tolist()}
         return impact_of_each(fleet, d, shares, "silent").value

@@ -50,7 +50,7 @@ def test_an_extreme_log_belief_stays_finite():
 
 
 def test_letter_case_and_quoted_numbers_change_nothing():
-    table = trio_table(truth="X", seed="1", pooling="Geometric", guard=False)
+    table = trio_table(truth="X", seed="1", pooling="Geometric")
     assert resolve(table | {"Protocol": "SYMMETRIC"}) == trio(protocol="symmetric")
 
 
