@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from impact_analysis.analysis import Analysis as Analysis
     from impact_analysis.analysis import Estimate as Estimate
     from impact_analysis.analysis import Finding as Finding
+    from impact_analysis.analysis import Spell as Spell
     from impact_analysis.balance import Balance as Balance
     from impact_analysis.fit import Fit as Fit
     from impact_analysis.history import History as History
@@ -92,6 +93,7 @@ _HOMES = {
     "Deployment": "fleetfuse.api.deploying",
     "Estimate": "impact_analysis.analysis",
     "Finding": "impact_analysis.analysis",
+    "Spell": "impact_analysis.analysis",
     "Balance": "impact_analysis.balance",
     "Fit": "impact_analysis.fit",
     "History": "impact_analysis.history",

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from fusion_core.errors import listing, quote
 
 if TYPE_CHECKING:
-    from impact_analysis.analysis import AgentResult, Analysis
+    from impact_analysis.analysis import AgentResult, Analysis, Spell
     from impact_analysis.simulation import Simulation
 
-REASONS = {
+_REASONS = {
     "deaf": "its belief did not follow the fused belief",
     "erratic": "its evidence kept refuting itself",
     "contradicting": "it kept contradicting its peers",
@@ -97,7 +97,7 @@ def guarding(analysis: Analysis) -> list[str]:
         end = "it still is" if last.last_round is None else f"last in round {last.last_round:,}"
         sentences.append(
             f"The guard set {quote(name)} aside{times} in round {first.first_round:,}, because "
-            f"{REASONS[first.reason]}. It was aside in {percent(analysis.agents[name].aside)} of "
+            f"{_REASONS[first.reason]}. It was aside in {percent(analysis.agents[name].aside)} of "
             f"the rounds, {'and ' * (last.last_round is None)}{end}."
         )
     if rest := names[_MOST_NAMED:]:
@@ -106,6 +106,18 @@ def guarding(analysis: Analysis) -> list[str]:
         uplinks = counted(sum(limited.values()), "uplink")
         sentences.append(f"It limited the evidence of {uplinks}, from {listing(limited, most=3)}.")
     return sentences
+
+
+def spell_rows(spells: Iterable[Spell]) -> list[list[str]]:
+    return [
+        [
+            spell.agent,
+            f"{spell.first_round:,}",
+            f"{spell.last_round:,}" if spell.last_round else "the end",
+            _REASONS[spell.reason],
+        ]
+        for spell in spells
+    ]
 
 
 def comparison_rows(result: Analysis | Simulation) -> list[list[str]]:
@@ -140,6 +152,8 @@ def agent_columns(analysis: Analysis, names: Sequence[str]) -> dict[str, list[st
         "share": [percent(agent.share) for agent in agents],
         "flipped": [percent(agent.flipped) for agent in agents],
     }
+    if analysis.pooling != "geometric":
+        del columns[theory_title(analysis)]
     if not math.isnan(analysis.accuracy):
         columns["accuracy"] = [points(agent.accuracy_change) for agent in agents]
         columns["alone"] = [percent(agent.accuracy_alone) for agent in agents]

@@ -60,6 +60,6 @@ def test_every_flag_and_scenario_key_is_documented():
     flags = {flag for c in main.commands.values() for p in c.params for flag in p.opts}
     assert [flag for flag in flags if flag.startswith("--") and flag not in manual] == []
     structs = [schema.ScenarioKeys, schema.AgentKeys, schema.InterventionKeys, *KINDS.values()]
-    structs += [schema.LinkKeys, schema.OutageKeys]
+    structs += [schema.LinkKeys, schema.OutageKeys, schema.FaultKeys]
     keys = {key for struct in structs for key in struct.__struct_fields__}
     assert [key for key in keys if f"`{key}`" not in text_of("scenario.md")] == []

@@ -11,7 +11,7 @@ import msgspec
 from fleetfuse import scenarios
 from fleetfuse.api import FilePath
 from fleetfuse.api.logs import view_of
-from fleetfuse.api.predicting import modelled
+from fleetfuse.api.predicting import check_closed_form, modelled
 from fusion_core.errors import InputError, listing, located
 from fusion_core.files import check_writable, create_text
 from fusion_core.rules import Protocol
@@ -94,9 +94,10 @@ def _measured(
     """Without a scenario, the log's own serves, with the weights that held in most rounds."""
     view = view_of(run, WHOLE_RUN, labels, label)
     logged = view.log.scenario
-    if source is not None:
-        with located(run):
-            _check_alike(scenarios.load(source), logged)
+    given = logged if source is None else scenarios.load(source)
+    check_closed_form(given, run if source is None else scenarios.title(source))
+    with located(run):
+        _check_alike(given, logged)
     examination = examine(view)
     if source is None:
         weights = examination.policy.weights_or(logged.weights).tolist()

@@ -1,5 +1,6 @@
 """What the theory says of a scenario."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from impact_analysis.theory.informativeness import agents_without_theory
 from impact_analysis.theory.mean import check_path_size, mean_log_ratios
 from impact_analysis.theory.prediction import Prediction, predict
 
+logger = logging.getLogger("fleetfuse")
+
 
 def theory(
     scenario: scenarios.ScenarioSource,
@@ -33,9 +36,14 @@ def theory(
     """
     if not 0 <= strength <= MAX_EVIDENCE:
         raise InputError(f"strength cannot be {strength:g}; give 0 to {MAX_EVIDENCE:g} nats")
+    loaded = modelled(scenario)
+    if loaded.guard:
+        logger.warning("the theory is that of the fleet without its guard; `simulate` has it on")
+    if any(agent.faults for agent in loaded.agents):
+        logger.warning("the theory is that of sound sensors; `simulate` emulates the faults")
     return {
         each.protocol: predict(each, idle or "silent", strength=float(strength))
-        for each in variants(modelled(scenario), protocols, idle)
+        for each in variants(loaded, protocols, idle)
     }
 
 
@@ -61,9 +69,18 @@ def theory_by_round(
     return means
 
 
+def check_closed_form(scenario: Scenario, title: FilePath) -> None:
+    if scenario.pooling != "geometric":
+        raise InputError(
+            f"{title}: no closed form holds for {scenario.pooling} pooling, only for geometric; "
+            "`simulate` and `run` measure it"
+        )
+
+
 def modelled(source: scenarios.ScenarioSource, **overrides: object) -> Scenario:
     """The scenario, which must say how informative every agent is."""
     scenario = scenarios.load(source, **overrides)
+    check_closed_form(scenario, scenarios.title(source))
     if unmodelled := agents_without_theory(scenario):
         raise InputError(
             f"{scenarios.title(source)}: the theory needs a gaussian, categorical or poisson "

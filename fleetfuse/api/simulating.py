@@ -9,7 +9,7 @@ from fleetfuse.api import FilePath, Progress
 from fleetfuse.api.variants import variants
 from fusion_core.errors import InputError, located
 from fusion_core.files import check_writable, create_text
-from fusion_core.rules import Idle, Protocol
+from fusion_core.rules import Idle, PoolingRule, Protocol
 from fusion_core.scenario.names import fold
 from fusion_core.scenario.reader import resolve
 from impact_analysis.export import write_table
@@ -27,18 +27,21 @@ def simulate(
     trials: int = 1000,
     rounds: int | None = None,
     seed: int | None = None,
-    pooling: Pooling | None = None,
+    pooling: PoolingRule | Pooling | None = None,
+    guard: bool | None = None,
     participation: Participation | None = None,
     workers: int | None = None,
     on_progress: Progress | None = None,
 ) -> dict[Protocol, Simulation]:
     """Many runs of a scenario, under the given protocols or all three, on shared random draws.
 
-    `pooling` and `participation` replace the server's rule and the agents' pattern of speaking;
-    see `Pooling` and `Participation`. They are called from `workers` threads, each with its own
-    trials, so they should keep no state.
+    `pooling` and `guard` replace the scenario's. `pooling` may also be a function, and so may the
+    agents' `participation`; see `Pooling` and `Participation`. Those are called from `workers`
+    threads, each with its own trials, so they should keep no state.
     """
-    loaded, trials = scenarios.load(scenario, rounds=rounds, seed=seed), int(trials)
+    rule, function = (None, pooling) if callable(pooling) else (pooling, None)
+    loaded = scenarios.load(scenario, rounds=rounds, seed=seed, pooling=rule, guard=guard)
+    trials = int(trials)
     with located(scenarios.title(scenario)):
         monte_carlo.check_simulation(loaded, trials)
     for notice in loaded.unused(emulated=True):
@@ -46,7 +49,7 @@ def simulate(
     return monte_carlo.simulate(
         variants(loaded, protocols, idle),
         trials,
-        pooling=pooling,
+        pooling=function,
         participation=participation,
         workers=workers,
         on_progress=on_progress,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fleetfuse import Balance, Prediction, Simulation
     from fusion_core.rules import Protocol
 
+_MOST_ASIDE = 6
 _BASES = {
     "models": "by the models",
     "training": "by the training rows",
@@ -32,7 +33,12 @@ def print_simulations(simulations: Mapping[Protocol, Simulation]) -> None:
             ["accuracy, second half", percent(simulation.accuracy)],
         ]
         table([protocol, "measured", "95% interval", "theory"], rows)
-        if not simulation.settled:
+        if simulation.aside:
+            shares = sorted(simulation.aside.items(), key=lambda item: -item[1])
+            named = [f"{name} {percent(share)}" for name, share in shares[:_MOST_ASIDE]]
+            more = f", and {rest:,} more" if (rest := len(shares) - len(named)) else ""
+            say(f"Rounds set aside: {', '.join(named)}{more}.")
+        if simulation.settled is False:
             say("These trials are too short to settle, so the figures are from their last round.")
 
 

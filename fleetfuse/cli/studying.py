@@ -79,6 +79,8 @@ def balance(scenario: str, as_json: bool, **flags: Any) -> None:
 @options.trials
 @options.rounds
 @options.seed
+@options.pooling
+@options.guard
 @options.workers
 @options.as_json
 def simulate(scenario: str, as_json: bool, **flags: Any) -> None:

@@ -10,6 +10,7 @@ from impact_analysis.wording import (
     agent_columns,
     agent_legend,
     comparison_rows,
+    guarding,
     headline,
     outcome,
     percent,
@@ -40,7 +41,7 @@ def print_analysis(analysis: Analysis) -> None:
     if analysis.rounds:
         _print_agents(analysis)
     say()
-    for sentence in outcome(analysis):
+    for sentence in (*guarding(analysis), *outcome(analysis)):
         say(sentence)
     counts = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in analysis.messages.items())
     say(f"Messages: {counts}. Replay error: {analysis.replay_error:.2g}.")

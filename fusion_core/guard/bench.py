@@ -56,7 +56,7 @@ class Guard:
         for entry in aside:
             self._aside[entry.agent] = True
             self._reasons[entry.agent] = _REASONS.index(entry.reason)
-        self._suspect = self._aside.copy()
+        self._suspect, self._voteless = self._aside.copy(), self._aside.copy()
         self._contradiction.score += HIGHEST * self._aside
 
     @property
@@ -117,11 +117,13 @@ class Guard:
         """Set agents aside and take them back. Give those that were just set aside."""
         deaf, erratic = self._deafness.weigh(said), self._erratic.weigh(said)
         doubt = deaf + erratic
-        contrary = self._contradiction.weigh(said, weights * (doubt <= _NO_VOTE), self._aside)
+        # Once an agent is left out, the belief moves away and its lie looks more like evidence.
+        self._voteless = (doubt > _NO_VOTE) | (self._voteless & self._aside)
+        contrary = self._contradiction.weigh(said, weights * ~self._voteless, self._aside)
         total = doubt + contrary
         aside = self._suspect = total > np.where(self._suspect, _TAKEN_BACK, _SET_ASIDE)
         if ((aside * weights).sum(axis=0) >= _UNDER_HALF).any():
-            guilty = (doubt > _NO_VOTE) | self._contradiction.dissenting
+            guilty = self._voteless | self._contradiction.dissenting
             aside = _under_half(aside, 2 * guilty + self._aside, weights)
         newly: Bools = aside & ~self._aside
         self._aside = aside

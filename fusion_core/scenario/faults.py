@@ -1,4 +1,4 @@
-"""From a scenario's [[faults]] to the fault of one agent."""
+"""From a scenario's [[faults]] to the fault of one agent, and back."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from fusion_core.faults import Fault
 from fusion_core.models import Categorical, Model
 from fusion_core.scenario.names import Names
 from fusion_core.scenario.resolved import Agent
-from fusion_core.scenario.schema import FaultKeys
+from fusion_core.scenario.schema import FaultKeys, Table
 
 _KEYS = {"stuck": "reading", "biased": "offset", "inverted": "gain"}
 _LARGEST = 1e15
@@ -24,6 +24,15 @@ def fault_of(keys: FaultKeys, agent: Agent, hypotheses: int) -> Fault:
     inverts = keys.kind == "inverted"
     values = (keys.gain or 1.0,) if inverts else _observation(keys, agent.model, hypotheses)
     return Fault(keys.kind, values, keys.first_round, keys.last_round, keys.on or 1, keys.off or 0)
+
+
+def keys_of(fault: Fault, agent: Agent) -> Table:
+    value: object = fault.values[0] if len(fault.values) == 1 else list(fault.values)
+    if fault.kind == "stuck" and isinstance(agent.model, Categorical):
+        value = agent.model.names[int(fault.values[0])]
+    rounds = {"first_round": fault.first_round, "last_round": fault.last_round}
+    spells = {"on": fault.on, "off": fault.off} if fault.off else {}
+    return {"kind": fault.kind, _KEYS[fault.kind]: value} | rounds | spells
 
 
 def _observation(keys: FaultKeys, model: Model, hypotheses: int) -> tuple[float, ...]:

@@ -35,11 +35,14 @@ class Step:
     """How far from uniform the fused belief was at that change."""
 
 
+def replays_of(scenario: Scenario, start: Standing) -> PinnedReplays | SteppedReplays:
+    linear = scenario.pooling == "geometric"
+    return PinnedReplays(scenario, start) if linear else SteppedReplays(scenario, start)
+
+
 def steps(blocks: Iterable[Block], scenario: Scenario, start: Standing) -> Iterator[Step]:
     """One for each block inside its window. Those before it are followed, but not handed on."""
-    linear = scenario.pooling == "geometric"
-    replays = PinnedReplays(scenario, start) if linear else SteppedReplays(scenario, start)
-    state_clock, regime_clock = PhaseClock(), PhaseClock()
+    replays, state_clock, regime_clock = replays_of(scenario, start), PhaseClock(), PhaseClock()
     alone = np.zeros((1, len(scenario.agents), len(scenario.hypotheses)))
     policy, spans = Policy(), np.zeros(1)
     for block, evidence in with_evidence(blocks, scenario, start):

@@ -7,6 +7,7 @@ from impact_analysis.analysis.comparison import Comparison
 from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.independence import Independence
 from impact_analysis.analysis.results import Estimate, Finding, Verdict
+from impact_analysis.analysis.stepped import replayed_agents
 from impact_analysis.theory.informativeness import agents_without_theory
 
 _LEVEL = 0.01  # half for the fused belief, and half for the assumptions behind it
@@ -26,7 +27,12 @@ def judge(
     speaking = behaviour.participation_check(expectation)
     without_theory = failures([speaking], _LEVEL) + dependence
     if not expectation.holds:
-        explanation = f"No closed form holds for {expectation.scenario.pooling} pooling."
+        scenario = expectation.scenario
+        explanation = f"No closed form holds for {scenario.pooling} pooling."
+        if (count := len(replayed_agents(scenario))) < len(scenario.agents):
+            explanation += (
+                f" In so large a fleet, only the {count:,} weightiest agents are replayed."
+            )
         return "no-theory", explanation, without_theory
     if expectation.basis == "measured":
         names = listing(agents_without_theory(expectation.scenario), most=3)

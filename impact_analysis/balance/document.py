@@ -9,6 +9,7 @@ import tomlkit
 from tomlkit.items import InlineTable
 
 from fusion_core.scenario import Scenario
+from fusion_core.scenario.faults import keys_of
 from fusion_core.scenario.schema import (
     AgentKeys,
     InterventionKeys,
@@ -69,6 +70,11 @@ def table_of(scenario: Scenario) -> Table:
     table["interventions"] = [
         _stated(i | i["pin"] | {"agent": scenario.agents[i["pin"]["agent"]].name}, InterventionKeys)
         for i in table["interventions"]
+    ]
+    table["faults"] = [
+        {"agent": agent.name} | keys_of(fault, agent)
+        for agent in scenario.agents
+        for fault in agent.faults
     ]
     return _stated(table, ScenarioKeys)
 

@@ -21,7 +21,9 @@ class ExposureSection:
     caveat: str | None
 
 
-def exposure_section(exposed: Mapping[Protocol, Lies], own: Protocol, most: int) -> ExposureSection:
+def exposure_section(
+    exposed: Mapping[Protocol, Lies], own: Protocol, most: int, *, guarded: bool
+) -> ExposureSection:
     """For so many of the agents that need the weakest lies under the run's own protocol."""
     agents = exposed[own].scenario.agents
     others = {protocol: lies.weakest() for protocol, lies in exposed.items()}
@@ -55,7 +57,8 @@ def exposure_section(exposed: Mapping[Protocol, Lies], own: Protocol, most: int)
     if lie := weakest[order[0]]:
         means = f"a lie of {number(lie.strength, 3)} nats" if lie.strength else "a uniform belief"
         finding = (
-            f"By the theory, {quote(agents[order[0]].name)} alone can overturn the decision, from "
+            f"{'Without the guard, and by' if guarded else 'By'} the theory, "
+            f"{quote(agents[order[0]].name)} alone can overturn the decision, from "
             f"{quote(lie.truth)} to {quote(lie.towards)}, with {means}."
         )
     titles = ["agent", f"{own} (this run)", "truth", "lie for", *others]

@@ -5,7 +5,14 @@ from collections import Counter
 
 from fusion_core.errors import listing, quote
 from impact_analysis.analysis import Analysis
-from impact_analysis.wording import interval, mean_informativeness, number, outcome, percent
+from impact_analysis.wording import (
+    guarding,
+    interval,
+    mean_informativeness,
+    number,
+    outcome,
+    percent,
+)
 
 _HELPFUL = 0.005  # a gain in accuracy worth a mention
 _CLEAR_NATS = 0.1
@@ -17,7 +24,7 @@ def findings(analysis: Analysis) -> list[str]:
     decisions = outcome(analysis)
     # What a replay changed is the answer that it was made for, so that comes first.
     lead = [*decisions, *influence] if analysis.counterfactual else [*influence, *decisions]
-    return [sentence for sentence in (*lead, *rest) if sentence]
+    return [sentence for sentence in (*guarding(analysis), *lead, *rest) if sentence]
 
 
 def _strongest(analysis: Analysis) -> str | None:
@@ -61,10 +68,11 @@ def _concentration(analysis: Analysis) -> str | None:
 def _pins(analysis: Analysis) -> str | None:
     if not analysis.pinned or math.isnan(analysis.impact.measured):
         return None
+    theory = analysis.impact.theory
     return (
         f"The run had {listing(analysis.pinned, most=3)} pinned, with an impact of "
-        f"{number(analysis.impact.measured, 3)}. "
-        f"The theory gives {number(analysis.impact.theory, 3)}."
+        f"{number(analysis.impact.measured, 3)}."
+        + ("" if math.isnan(theory) else f" The theory gives {number(theory, 3)}.")
     )
 
 
@@ -108,8 +116,10 @@ def _misleading(analysis: Analysis) -> str | None:
 
 
 def _harmful(analysis: Analysis) -> str | None:
-    name = max(analysis.agents, key=lambda name: analysis.agents[name].accuracy_change)
-    gain = analysis.agents[name].accuracy_change
-    if not gain >= _HELPFUL or analysis.pinned:
+    gains = {
+        n: a.accuracy_change for n, a in analysis.agents.items() if a.accuracy_change >= _HELPFUL
+    }
+    if not gains or analysis.pinned:
         return None
+    name, gain = max(gains.items(), key=lambda item: item[1])
     return f"With {quote(name)} pinned, accuracy would have been {100 * gain:.1f} points higher."

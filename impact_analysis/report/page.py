@@ -41,6 +41,7 @@ def render(view: View, examination: Examination) -> str:
         agent_titles=list(columns),
         agent_rows=list(zip(*columns.values(), strict=True)),
         agent_legend=wording.agent_legend(analysis, columns),
+        spells=wording.spell_rows(analysis.set_aside[:_MOST_ROWS]),
         most_agents=plots.MOST_AGENTS,
         **_pictures(view, examination),
     )
@@ -58,11 +59,16 @@ def _pictures(view: View, examination: Examination) -> dict[str, object]:
             "ranking": plots.ranking(analysis),
             "spoke": plots.who_spoke(analysis, traces),
         }
-        if examination.state_rounds:  # there is none if every decision was a tie
+        if analysis.set_aside:
+            figures["aside"] = plots.set_aside(analysis, traces)
+        # There is no state if every decision was a tie.
+        if examination.state_rounds and examination.expectation.holds:
             ahead = outlook(examination, list(analysis.agents).index(liar))
             figures["protocols"] = plots.protocols(analysis, ahead)
             figures["lies"] = plots.lies(analysis, ahead, liar)
-            exposure = exposure_section(ahead.exposed, analysis.protocol, plots.MOST_AGENTS)
+            exposure = exposure_section(
+                ahead.exposed, analysis.protocol, plots.MOST_AGENTS, guarded=analysis.guard
+            )
             for protocol, impacts in ahead.impacts.items():
                 largest, index = np.abs(impacts.value).max(), jain_index(impacts.shares())
                 fairness.append([protocol, wording.number(largest, 3), wording.number(index, 3)])

@@ -19,6 +19,7 @@ from impact_analysis.wording import theory_title
 MOST_AGENTS = 20
 _WIDTH = 9.0
 _OTHER = "#BBBBBB"
+_ASIDE = "#CC3311"
 
 
 def belief_over_time(analysis: Analysis, traces: Traces, hypotheses: Sequence[str]) -> Figure:
@@ -56,14 +57,9 @@ def belief_over_time(analysis: Analysis, traces: Traces, hypotheses: Sequence[st
     colour, dot = PROTOCOLS[analysis.protocol].colour, "." if len(middle) < 20 else ""
     margin.fill_between(middle, traces.lowest, traces.highest, color=colour, alpha=0.25, lw=0)
     margin.plot(middle, traces.margin, color=colour, lw=1.3, marker=dot, label="measured")
-    margin.plot(
-        middle,
-        traces.theory,
-        color=INK,
-        lw=1.2,
-        ls="--",
-        label=f"{theory_title(analysis)}: the mean",
-    )
+    if not np.isnan(traces.theory).all():
+        label = f"{theory_title(analysis)}: the mean"
+        margin.plot(middle, traces.theory, color=INK, lw=1.2, ls="--", label=label)
     margin.axhline(0, color=MUTED, lw=0.8)
     margin.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, borderpad=0)
     decision = "decision\nwith nobody pinned" if analysis.pinned else "decision"
@@ -82,11 +78,12 @@ def ranking(analysis: Analysis) -> Figure:
     measured = [agent.impact.measured for agent in agents]
     impact.plot(measured, rows, "o", color=colour, label="measured, with its 95% interval")
     theory = [agent.impact.theory for agent in agents]
-    impact.plot(theory, rows, "|", color=INK, ms=11, mew=1.5, label=theory_title(analysis))
+    if not np.isnan(theory).all():
+        impact.plot(theory, rows, "|", color=INK, ms=11, mew=1.5, label=theory_title(analysis))
     impact.axvline(0, color=MUTED, lw=0.8)
     impact.set_xlabel("impact")
     _agents_axis(impact, names)
-    most = max(agent.flipped for agent in agents)
+    most = np.nan_to_num([agent.flipped for agent in agents]).max()
     flipped.barh(rows, [agent.flipped for agent in agents], 0.6, color=colour)
     flipped.set(xlabel="decisions flipped", xlim=(0, max(0.01, 1.05 * most)))
     if not most:
@@ -114,6 +111,21 @@ def who_spoke(analysis: Analysis, traces: Traces) -> Figure:
     _agents_axis(axes, names)
     _rounds_axis(axes, traces)
     figure.colorbar(drawn, label="spoke", format=PercentFormatter(1), pad=0.02)
+    return figure
+
+
+def set_aside(analysis: Analysis, traces: Traces) -> Figure:
+    shares = np.array([agent.aside for agent in analysis.agents.values()])
+    shown = [k for k in np.argsort(-shares, kind="stable")[:MOST_AGENTS] if shares[k]]
+    figure = Figure(figsize=(_WIDTH, 0.9 + 0.26 * len(shown)))
+    axes = figure.subplots()
+    for row, k in enumerate(shown):
+        turns = np.flatnonzero(np.diff(traces.aside[:, k] > 0, prepend=False, append=False))
+        first, after = traces.edges[turns].reshape(-1, 2).T
+        axes.barh(row, after - first, 0.6, first, color=_ASIDE)
+    names = list(analysis.agents)
+    _agents_axis(axes, [names[k] for k in shown])
+    _rounds_axis(axes, traces)
     return figure
 
 

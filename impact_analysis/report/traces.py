@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import UNKNOWN, PinMask, Policy, decide
 from fusion_core.runlog import Block
 from impact_analysis.analysis import Analysis, Examination
-from impact_analysis.analysis.replays import PinnedReplays
-from impact_analysis.evidence import with_evidence
+from impact_analysis.analysis.steps import replays_of
+from impact_analysis.evidence import admitted, with_evidence
 from impact_analysis.theory.mean import MeanPath
 from impact_analysis.view import View
 
@@ -32,10 +33,21 @@ class Traces:
     lowest: Floats
     highest: Floats
     theory: Floats
+    """NaN where it does not hold."""
     spoke: Floats  # (bins, agents)
+    aside: Floats  # (bins, agents)
     start: int
     end: int
     """Unix microseconds."""
+
+
+class _Stretch(NamedTuple):
+    """Rounds of one state and policy, from the first on."""
+
+    first: int
+    state: int
+    policy: Policy
+    rebuilt: Floats | None
 
 
 def trace(view: View, examination: Examination) -> Traces:
@@ -45,13 +57,15 @@ def trace(view: View, examination: Examination) -> Traces:
     belief, truth = np.zeros((bins.count, hypotheses)), np.zeros((bins.count, hypotheses + 1))
     spoke, margin = np.zeros((bins.count, agents)), np.zeros(bins.count)
     lowest, highest = np.full(bins.count, np.inf), np.full(bins.count, -np.inf)
-    stretches: list[tuple[int, int, Policy]] = []  # first round, state and policy
+    aside, limited = np.zeros((bins.count, agents)), np.zeros(bins.count, bool)
+    stretches: list[_Stretch] = []
     times: list[int] = []
     for block, unpinned in _with_unpinned_beliefs(view, analysis):
         states = np.where(block.truth == UNKNOWN, decide(unpinned).clip(0), block.truth)
         for row in np.flatnonzero(np.diff(states, prepend=UNKNOWN)).tolist():
-            if not stretches or stretches[-1][1:] != (states[row], block.policy):
-                stretches.append((int(block.numbers[row]), int(states[row]), block.policy))
+            if not stretches or stretches[-1][1:3] != (states[row], block.policy):
+                first, rebuilt = int(block.numbers[row]), None if row else block.rebuilt
+                stretches.append(_Stretch(first, int(states[row]), block.policy, rebuilt))
         rows, where, starts = bins.locate(block.numbers)
         if not len(where):
             continue
@@ -61,11 +75,16 @@ def trace(view: View, examination: Examination) -> Traces:
         belief[where] += np.add.reduceat(np.exp(fused), starts)
         truth[where] += np.add.reduceat(np.eye(hypotheses + 1)[block.truth[rows]], starts)
         spoke[where] += np.add.reduceat(block.spoke[rows], starts, dtype=float)
+        aside[where] += np.diff(starts, append=len(fused))[:, None] * block.aside
+        limited[where] |= np.logical_or.reduceat(block.limited[rows].any(axis=1), starts)
         margin[where] += np.add.reduceat(own, starts)
         lowest[where] = np.minimum(lowest[where], np.minimum.reduceat(own, starts))
         highest[where] = np.maximum(highest[where], np.maximum.reduceat(own, starts))
 
     sizes, commonest = np.diff(bins.edges), truth.argmax(axis=1)
+    theory = np.full(bins.count, np.nan)
+    if examination.expectation.holds:
+        theory = np.where(limited, np.nan, _theory(stretches, bins, examination) / sizes)
     return Traces(
         edges=bins.edges.astype(float) - 0.5,
         belief=belief / sizes[:, None],
@@ -73,8 +92,9 @@ def trace(view: View, examination: Examination) -> Traces:
         margin=margin / sizes,
         lowest=lowest,
         highest=highest,
-        theory=_theory(stretches, bins, examination) / sizes,
+        theory=theory,
         spoke=spoke / sizes[:, None],
+        aside=aside / sizes[:, None],
         start=int(times[0]),
         end=int(times[-1]),
     )
@@ -84,9 +104,9 @@ def _with_unpinned_beliefs(view: View, analysis: Analysis) -> Iterator[tuple[Blo
     """The replay is spared where no round lacks a truth, or no pin can have left a mark."""
     if analysis.labelled_rounds == analysis.rounds or not (analysis.pinned or view.is_partial):
         return ((block, block.fused) for block in view.blocks())
-    replays = PinnedReplays(view.log.scenario, view.log.start)
+    replays = replays_of(view.log.scenario, view.log.start)
     blocks = with_evidence(view.blocks(), view.log.scenario, view.log.start)
-    return ((block, replays.advance(block, evidence)[:, -1]) for block, evidence in blocks)
+    return ((block, replays.advance(block, admitted(block, e))[:, -1]) for block, e in blocks)
 
 
 class _Bins:
@@ -101,16 +121,19 @@ class _Bins:
         return rows, *np.unique(touched, return_index=True)
 
 
-def _theory(
-    stretches: list[tuple[int, int, Policy]], bins: _Bins, examination: Examination
-) -> Floats:
+def _theory(stretches: list[_Stretch], bins: _Bins, examination: Examination) -> Floats:
     expectation = examination.expectation
     size = len(expectation.scenario.agents), len(expectation.scenario.hypotheses)
-    path, sums, end = MeanPath(size[1]), np.zeros(bins.count), int(bins.edges[-1])
-    policies = {policy for _, _, policy in stretches}
-    fleets = {p: (expectation.fleet.under(p), PinMask.of(p.pins, *size)) for p in policies}
-    stops = [*(min(start, end) for start, _, _ in stretches[1:]), end]
-    for (start, state, policy), stop in zip(stretches, stops, strict=True):
+    path, sums, end = MeanPath(np.zeros(size[1])), np.zeros(bins.count), int(bins.edges[-1])
+    fleets = {
+        policy: (expectation.fleet.under(heard), PinMask.of(heard.pins, *size))
+        for policy in {stretch.policy for stretch in stretches}
+        for heard in [policy.in_effect()]
+    }
+    stops = [*(min(stretch.first, end) for stretch in stretches[1:]), end]
+    for (start, state, policy, rebuilt), stop in zip(stretches, stops, strict=True):
+        if rebuilt is not None:
+            path = MeanPath(rebuilt)
         for first in range(start, stop, _LONGEST_STRETCH):
             numbers = np.arange(first, min(first + _LONGEST_STRETCH, stop))
             d = expectation.informativeness(state).mean

@@ -28,9 +28,9 @@ _MAX_ENTRIES = 20_000_000  # rounds × hypotheses
 
 
 class MeanPath:
-    def __init__(self, hypotheses: int) -> None:
-        self._fused: Floats = np.zeros(hypotheses)
-        self._priors = self._fused
+    def __init__(self, start: Floats) -> None:
+        """From a log-belief that the server and every agent share."""
+        self._fused = self._priors = start
 
     def advance(self, rounds: int, fleet: Fleet, pins: PinMask, d: Floats, state: int) -> Floats:
         """E log μ(truth)/μ(θ) for so many more rounds, (rounds, hypotheses)."""
@@ -74,7 +74,7 @@ def mean_log_ratios(scenario: Scenario, origin: Origin = "recorded") -> Floats:
     fleet, size = Fleet.of(scenario, origin), (len(scenario.agents), len(scenario.hypotheses))
     states = {change.state for change in scenario.truth}
     d = {state: informativeness(scenario, state, origin).mean for state in states}
-    path = MeanPath(size[1])
+    path = MeanPath(np.zeros(size[1]))
     return np.concatenate(
         [
             path.advance(len(p.rounds), fleet, PinMask.of(p.pins, *size), d[p.state], p.state)
