@@ -2,6 +2,7 @@
 
 import re
 
+import fleetfuse
 from tests.support import cli
 
 ROAD_AGENTS = [
@@ -22,6 +23,11 @@ def fit_and_run(folder, broker, data, label, agents, training_rows):
     return cli.as_json("run", "fitted.toml", "--data", data, *flags, cwd=folder)
 
 
+def cost_of_the_guard(folder, result):
+    guarded = fleetfuse.replay(folder / result["run"], folder / "guarded", guard=True)
+    return result["accuracy"] - guarded.accuracy
+
+
 def test_the_room(tmp_path, recordings, mosquitto):
     data, nodes = (
         recordings / "room/Occupancy_Estimation.csv",
@@ -37,6 +43,7 @@ def test_the_room(tmp_path, recordings, mosquitto):
     report = (tmp_path / result["run"] / "report.html").read_text()
     ranked = report.partition("Who sways the decision")[2].partition("<h2>")[0]
     assert re.findall(r"<tr><td>(S\d)<", ranked) == result["ranking"]
+    assert cost_of_the_guard(tmp_path, result) < 0.01
 
 
 def test_the_road(tmp_path, recordings, mosquitto):
@@ -44,3 +51,4 @@ def test_the_road(tmp_path, recordings, mosquitto):
     result = fit_and_run(tmp_path, mosquitto, data, "roadSurface", ROAD_AGENTS, 4307)
     assert result["accuracy"] >= 0.82
     assert 0.9 < result["agents"]["fuel"]["participation"] < 1
+    assert cost_of_the_guard(tmp_path, result) < 0.01

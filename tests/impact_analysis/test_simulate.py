@@ -9,9 +9,17 @@ from scipy.stats import binomtest
 import fleetfuse
 from fusion_core.errors import InputError
 from fusion_core.rules import normalise
+from fusion_core.scenario.reader import resolve
 from impact_analysis.simulation.trials import Trials, as_ratios
 from tests.support import cli, memory, textbook
-from tests.support.fleets import PROTOCOLS, gaussian, paper_table, scenarios, trio, trio_table
+from tests.support.fleets import (
+    PROTOCOLS,
+    gaussian,
+    paper_table,
+    scenarios,
+    trio,
+    trio_table,
+)
 
 PIN = [{"agent": "b", "belief": [0.2, 0.3, 0.5]}]
 
@@ -22,7 +30,8 @@ def simulated_on_the_agents_draws(scenario):
     for phase in scenario.phases():
         rows = slice(phase.rounds.start - 1, phase.rounds.stop - 1)
         trials.pin(phase.pins)
-        beliefs.append(trials.advance(evidence[rows, None], speaks[rows, None])[1:, 0])
+        history, _ = trials.advance(evidence[rows, None], speaks[rows, None], np.empty(0))
+        beliefs.append(history[1:, 0])
     return normalise(np.concatenate(beliefs))
 
 
@@ -30,6 +39,43 @@ def simulated_on_the_agents_draws(scenario):
 def test_on_the_same_draws_the_simulator_gives_the_fleets_beliefs(scenario):
     expected = memory.fused(memory.drive(scenario))
     np.testing.assert_allclose(simulated_on_the_agents_draws(scenario), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "pooling"),
+    [("synchronous", "median"), ("asymmetric", "arithmetic"), ("symmetric", "geometric")],
+)
+def test_and_with_the_guard_under_any_rule(protocol, pooling):
+    pin = {"agent": "b", "log_belief": [-100, 0, 0], "first_round": 10}
+    scenario = trio(protocol=protocol, pooling=pooling, guard=True, interventions=[pin], rounds=120)
+    records = memory.drive(scenario)
+    assert any(record.rebuilt for record in records)
+    simulated = simulated_on_the_agents_draws(scenario)
+    np.testing.assert_allclose(simulated, memory.fused(records), atol=1e-9)
+
+
+def test_faults_and_noise_have_the_mean_and_spread_that_they_should():
+    agent = {"name": "a", "model": gaussian(0, 1)}
+    table = {
+        "hypotheses": ["x", "y"],
+        "truth": "x",
+        "agents": [agent],
+        "forgetting": 1,
+        "rounds": 4,
+    }
+
+    def simulate(**keys):
+        return fleetfuse.simulate(table | keys, protocols="asymmetric", trials=20_000)["asymmetric"]
+
+    inverted = {"agent": "a", "kind": "inverted", "gain": 3, "on": 1, "off": 2}
+    stuck = {"agent": "a", "kind": "stuck", "reading": 2, "first_round": 3, "last_round": 3}
+    faulty = simulate(faults=[inverted, stuck])
+    np.testing.assert_allclose(faulty.mean[:, 1], [-1.5, 0.5, -1.5, -1.5], atol=0.1)
+    assert math.isnan(faulty.log_ratio["y"].theory)
+    pin = {"agent": "a", "log_belief": [0, -2], "noise": 2}
+    assert simulate(interventions=[pin]).accuracy == pytest.approx(0.8413, abs=0.01)  # Φ(1)
+    run = memory.fused(memory.drive(resolve(table | {"interventions": [pin], "rounds": 500})))
+    assert np.diff(run).std() == pytest.approx(2, rel=0.1)
 
 
 def test_and_those_of_a_run_over_mqtt(tmp_path):
