@@ -48,7 +48,6 @@ class Guard:
         shape = self._priors.shape
         self._deafness, self._erratic = Deafness(shape), Erratic(shape, forgetting)
         self._contradiction, self._restraint = Contradiction(shape), Restraint(shape, forgetting)
-        self._count = np.zeros(shape[1:])
         self._spoke: Bools = np.zeros(shape[1:], bool)
         self._stale: Bools = np.zeros(shape[1:], bool)  # its prior dates from before a rebuild
         self._aside: Bools = np.zeros(shape[1:], bool)
@@ -110,8 +109,7 @@ class Guard:
         beliefs = np.ascontiguousarray(beliefs)
         evidence = (beliefs - priors) * heard
         evidence -= evidence.max(axis=0)
-        self._count += heard
-        return priors, Testimony(heard, self._count, span, beliefs, evidence, evidence / span)
+        return priors, Testimony(heard, span, beliefs, evidence, evidence / span)
 
     def _rule(self, said: Testimony, weights: Floats) -> Bools:
         """Set agents aside and take them back. Give those that were just set aside."""

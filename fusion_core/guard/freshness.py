@@ -22,19 +22,20 @@ class Freshness:
         """Evidence of `decisive` nats or more is seldom wrong, so it may well never vary."""
         self._decisive = decisive
         self._last, self._mean = np.zeros((2, *shape))
-        self._jitter, self._variance = np.zeros((2, *shape[1:]))
+        self._count, self._jitter, self._variance = np.zeros((3, *shape[1:]))
 
     def weigh(self, said: Testimony) -> Floats:
         """From 0 to 1, by the uplinks before this one."""
         excused = _STEADY * (said.rate.min(axis=0) <= -self._decisive)
         ratio = np.minimum((self._jitter + excused) / (self._variance + _STEADY), 1)
 
+        self._count += said.heard
         rate = centred(np.maximum(said.rate, -_LOUDEST))
         moved, off_mean = rate - self._last, rate - self._mean
-        step = said.step_of_mean(_STEP, skipped=1)
+        step = said.step_of_mean(_STEP, self._count - 1)
         self._jitter += step * (squared(moved) / 2 - self._jitter)
         self._variance += step * (squared(off_mean) - self._variance)
         self._last += said.heard * moved
-        self._mean += said.step_of_mean(_STEP) * off_mean
-        freshness: Floats = ratio**2 * said.count / (said.count + _NOVICE)
+        self._mean += said.step_of_mean(_STEP, self._count) * off_mean
+        freshness: Floats = ratio**2 * self._count / (self._count + _NOVICE)
         return freshness

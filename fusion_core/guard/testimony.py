@@ -20,8 +20,6 @@ HIGHEST = 60.0
 @dataclass(frozen=True)
 class Testimony:
     heard: Bools
-    count: Floats
-    """Each agent's uplinks so far, this one included."""
     span: Floats
     """How many observations' worth an uplink holds: above 1 after a symmetric agent's silence."""
     belief: Floats
@@ -30,10 +28,10 @@ class Testimony:
     rate: Floats
     """The evidence divided by the span."""
 
-    def step_of_mean(self, least: Floats | float, skipped: int = 0) -> Floats:
-        """The newest uplink's share in a running mean, which is a plain mean at first."""
-        share: Floats = np.maximum(least, 1 / np.maximum(self.count - skipped, 1))
-        return share * (self.heard & (self.count > skipped))
+    def step_of_mean(self, least: Floats | float, count: Floats) -> Floats:
+        """The newest uplink's share in a running mean of `count`, which is plain at first."""
+        share: Floats = np.maximum(least, 1 / np.maximum(count, 1))
+        return share * (self.heard & (count > 0))
 
     def forgiven(self, score: Floats) -> Floats:
         return score * (1 - LEAK * self.heard)
