@@ -14,8 +14,10 @@ from fusion_core.guard.restraint import Restraint
 from fusion_core.guard.testimony import HIGHEST, Testimony
 from fusion_core.rules import Aside, Reason, fade
 
-_SET_ASIDE, _TAKEN_BACK = 20.0, 10.0  # of the sum of the scores
-_NO_VOTE = 5.0  # of the two scores that need no peers
+# An agent's doubt is the sum of the two scores that need no peers.
+_NO_VOTE = 5.0  # of the doubt
+_SET_ASIDE = 20.0  # of the doubt and the contradiction together
+_TAKEN_BACK = 10.0  # of each of them
 _UNDER_HALF = 0.5 - 1e-9
 _REASONS: tuple[Reason, ...] = get_args(Reason)
 
@@ -118,8 +120,8 @@ class Guard:
         # Once an agent is left out, the belief moves away and its lie looks more like evidence.
         self._voteless = (doubt > _NO_VOTE) | (self._voteless & self._aside)
         contrary = self._contradiction.weigh(said, weights * ~self._voteless, self._aside)
-        total = doubt + contrary
-        aside = self._suspect = total > np.where(self._suspect, _TAKEN_BACK, _SET_ASIDE)
+        uncleared = self._suspect & (np.maximum(doubt, contrary) > _TAKEN_BACK)
+        aside = self._suspect = uncleared | (doubt + contrary > _SET_ASIDE)
         if ((aside * weights).sum(axis=0) >= _UNDER_HALF).any():
             guilty = self._voteless | self._contradiction.dissenting
             aside = _under_half(aside, 2 * guilty + self._aside, weights)

@@ -47,7 +47,7 @@ def _strongest(analysis: Analysis) -> str | None:
         return "No one agent sways the decision: pinning any to uniform changes next to nothing."
     if not effects:
         return "The run is too short to tell how much each agent sways the decision."
-    aside = "With the run's own pins set aside, " if analysis.pinned else ""
+    aside = "Without the run's own pins, " if analysis.pinned else ""
     return (
         f"{aside}{quote(name)} sways the decision most. Had it been pinned to the uniform belief, "
         f"{', and '.join(effects)}."
