@@ -71,6 +71,7 @@ class Combiner:
             previous, heard = ruling.previous, ruling.heard
             rebuilt = pack(previous) if ruling.rebuilt else None
             for k in np.flatnonzero(ruling.rebased | (ruling.limits < np.inf)).tolist():
+                said[k] = normalise(said[k])
                 limit, rebased = float(ruling.limits[k]), bool(ruling.rebased[k])
                 altered[k] = Altered(k, pack(said[k]), limit, rebased)
             if (before != self._guard.aside).any():
