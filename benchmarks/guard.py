@@ -49,7 +49,8 @@ FAULTS = {
     "three inverted, gain 1": fault(THREE, "inverted"),
     "three inverted, gain 5": fault(THREE, "inverted", gain=5),
     "the same, 100 rounds on and 100 off": fault(THREE, "inverted", gain=5, on=100, off=100),
-    "the same, 5 on and 45 off": fault(THREE, "inverted", gain=5, on=5, off=45),
+    "the same, 300 on and 300 off": fault(THREE, "inverted", gain=5, on=300, off=300),
+    "the same, 10 on and 40 off": fault(THREE, "inverted", gain=5, on=10, off=40),
 }
 
 
