@@ -53,6 +53,7 @@ class Claim(Notice, frozen=True):
 class Status(Claim, frozen=True):
     protocol: Protocol
     period: float
+    guard: bool
     latest: Decision
     messages: dict[str, int]
     agents: list[AgentStatus]

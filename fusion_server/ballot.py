@@ -75,10 +75,10 @@ class Ballot:
         self._tally.delay(seat.index, since_call)
         return refusal
 
-    def close(self) -> tuple[Round, list[tuple[Seat, Life]]]:
+    def close(self, overdue: float) -> tuple[Round, list[tuple[Seat, Life]]]:
         """The round's record, and who contributed to it."""
         record = replace(
-            self._fusion.close(self._dropped),
+            self._fusion.close(self._dropped, overdue),
             received=tuple(self._received),
             late=tuple(self._late),
             events=tuple(self._events),

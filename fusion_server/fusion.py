@@ -64,10 +64,11 @@ class Fusion:
             self.pins[agent] = pin
         self._adopt_pins()
 
-    def close(self, dropped: dict[str, int]) -> Round:
-        """Fuse what was added, and move on to the next round."""
+    def close(self, dropped: dict[str, int], overdue: float = 0.0) -> Round:
+        """Fuse what was added, and move on. A round that is `overdue` is dated to its deadline."""
         self._follow_scenario()
-        self._time = max(self._time + 1, round(self._clock() * 1e6))  # the clock may be set back
+        due = round((self._clock() - overdue) * 1e6)
+        self._time = max(self._time + 1, due)  # the clock may be set back
         record = self._combiner.fuse(
             self._time,
             spoke=self._spoke,

@@ -109,7 +109,7 @@ class RealTimeServer(Node):
     def _advance(self, now: float) -> list[Publication]:
         publications = []
         if self._stage == "running":
-            publications = self._close()
+            publications = self._close(now - self._deadline)
             if self.finished:
                 return [*publications, End(self._epoch).on(self._topics.round)]
         elif self._stage == "listening" and self._fusion.round == 1:
@@ -127,8 +127,8 @@ class RealTimeServer(Node):
         fused = None if self._symmetric else pack(self._fusion.fused)
         return [*publications, Call(self._epoch, self._fusion.round, fused).on(self._topics.round)]
 
-    def _close(self) -> list[Publication]:
-        record, voters = self._ballot.close()
+    def _close(self, overdue: float) -> list[Publication]:
+        record, voters = self._ballot.close(overdue)
         self._keep(record)
         self._tally.add(record)
         self.finished = record.number >= self._last_round
@@ -213,6 +213,7 @@ class RealTimeServer(Node):
             rival=None,
             protocol=self._fusion.scenario.protocol,
             period=self._period,
+            guard=bool(self._fusion.scenario.guard),
             latest=self._latest,
             messages=dict(self._tally.messages),
             agents=agents,

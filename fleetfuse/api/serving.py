@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 from typing import Unpack
 
+from msgspec.structs import replace
+
 import fusion_server
 from fleetfuse import scenarios
 from fleetfuse.api import FilePath
@@ -12,6 +14,7 @@ from fusion_core.address import Address, Login
 from fusion_core.link import run_service
 from fusion_core.models import Generative
 from fusion_core.runlog import Origin
+from fusion_core.scenario import Scenario
 from fusion_core.scenario.schema import MAX_ROUNDS, ScenarioKeys, read_key
 from fusion_core.topics import DEFAULT_PREFIX
 
@@ -41,6 +44,7 @@ def serve(
     check_period(period)
     last_round = MAX_ROUNDS if rounds is None else read_key("rounds", rounds, ScenarioKeys)
     loaded = scenarios.load(scenario, rounds=MAX_ROUNDS)
+    topics, address = topics_of(fleet, prefix, loaded), Address.of(broker, **login)
     # The server cannot see its agents' sensors, so it goes by whether they could be emulated.
     emulated = loaded.truth and all(isinstance(a.model, Generative) for a in loaded.agents)
     origin: Origin = "emulated" if emulated else "recorded"
@@ -48,7 +52,7 @@ def serve(
         logger.warning(
             "the scenario's truth is logged as what was true; with real sensors, remove it"
         )
-    topics, address = topics_of(fleet, prefix, loaded), Address.of(broker, **login)
+    loaded = _with_guard_settled(loaded)
     run_service(
         fusion_server.serve_real_time(
             fusion_server.Run(loaded, origin, topics, address, Path(out)),
@@ -60,3 +64,13 @@ def serve(
             health=None if health is None else Path(health),
         )
     )
+
+
+def _with_guard_settled(scenario: Scenario) -> Scenario:
+    """A fleet in the field is protected, but an experiment with pins measures the plain rule."""
+    why = ", as the scenario says"
+    if scenario.guard is None:
+        why = ", because the scenario has interventions" if scenario.interventions else ""
+        scenario = replace(scenario, guard=not scenario.interventions)
+    logger.warning("the guard is %s%s", "on" if scenario.guard else "off", why)
+    return scenario

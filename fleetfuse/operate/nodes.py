@@ -95,6 +95,8 @@ class Intervener(Node):
             return []
         if not self.sent:
             self._give_up_at = now + status.period + SILENCE_SECONDS
+            if status.guard and self._request.pin:
+                logger.warning("the guard is on, and will set a pinned agent aside like any liar")
             if status.period > _LONG_WAIT_SECONDS:
                 logger.warning(
                     "sent; it is confirmed when the round closes, within %g s", status.period

@@ -30,6 +30,7 @@ def draw(status: Status, rows: int | None = None) -> RenderableType:
 
 def _headline(status: Status) -> str:
     rules = f"{status.protocol} protocol, a round every {status.period:g} s"
+    rules += ", guard on" if status.guard else ""
     if status.stage == "gathering":
         return f"Waiting for agents before round 1; {rules}"
     return f"Round {status.latest.round:,}: {status.latest.decision or 'tied'}; {rules}"

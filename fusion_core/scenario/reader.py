@@ -45,7 +45,7 @@ def read_toml(path: Path) -> Table:
         shown = f": {line[:80]!r}" if line else ""  # repr reveals invisible characters
         raise InputError(f"{path}: not valid TOML: {error}{shown}") from None
     if not table:
-        raise InputError(f"{path}: the file is empty; a scenario needs hypotheses and [[agents]]")
+        raise InputError(f"{path}: the file is empty")
     return table
 
 

@@ -166,7 +166,8 @@ def _fields(schema: type[msgspec.Struct]) -> dict[str, msgspec.structs.FieldInfo
 
 
 def _mend_for(key: str, schema: type[msgspec.Struct]) -> str:
-    if key in _fields(ScenarioKeys):
+    in_scenario = schema.__module__.startswith("fusion_core")
+    if in_scenario and key in _fields(ScenarioKeys):
         return "it belongs at the top of the file, above the first [[agents]]"
     return suggest(key, _fields(schema))
 

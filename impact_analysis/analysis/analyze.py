@@ -1,6 +1,7 @@
 """One pass over a log, feeding every measurement."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +24,8 @@ from impact_analysis.analysis.verdict import judge
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.informativeness import agents_without_theory
 from impact_analysis.view import View
+
+_NOTABLY_LATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def examine(view: View) -> Examination:
     scenario, provenance = view.log.scenario, view.log.provenance
     fleet, hypotheses = _fleet_in(view), len(scenario.hypotheses)
     tally, independence = _Tally(scenario), Independence(scenario)
-    comparison, behaviour = Comparison(fleet, hypotheses), Behaviour(fleet, hypotheses)
+    live = provenance.period is not None
+    comparison, behaviour = Comparison(fleet, hypotheses, live=live), Behaviour(fleet, hypotheses)
     impact_meter, rulings = ImpactMeter(scenario, fleet, view.log.start), Rulings(scenario)
     for step in steps(view.blocks(), scenario, view.log.start):
         for meter in (tally, comparison, behaviour, independence, impact_meter, rulings):
@@ -118,7 +122,7 @@ def examine(view: View) -> Examination:
         protocol=scenario.protocol,
         origin=provenance.origin,
         counterfactual=provenance.counterfactual,
-        notes=list(provenance.notes),
+        notes=[*provenance.notes, *(_live_notes(tally, comparison) if live else ())],
         forgetting=scenario.forgetting,
         pooling=scenario.pooling,
         guard=bool(scenario.guard or rulings.spells),
@@ -149,6 +153,18 @@ def examine(view: View) -> Examination:
     )
     usual = max(tally.policies, key=tally.policies.__getitem__, default=Policy())
     return Examination(analysis, expectation, impact_meter.state_rounds(), usual)
+
+
+def _live_notes(tally: _Tally, comparison: Comparison) -> Iterator[str]:
+    pinned = sum(rounds for policy, rounds in tally.policies.items() if policy.pins)
+    if 0 < pinned < tally.policies.total():
+        covered = "those" if comparison.under_pins else "the other"
+        scope = f" The log-ratios are of {covered} rounds." if comparison.has_truth else ""
+        yield f"Pins held in {pinned:,} of the rounds.{scope}"
+    late, fused = tally.messages["late"], tally.messages["fused"]
+    if late > _NOTABLY_LATE * (late + fused):
+        share = late / (late + fused)
+        yield f"{share:.0%} of the uplinks missed their deadline; a longer --period would help."
 
 
 def _fleet_in(view: View) -> Fleet:

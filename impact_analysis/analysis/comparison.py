@@ -117,8 +117,10 @@ class _RegimeMeter:
 
 
 class Comparison:
-    def __init__(self, fleet: Fleet, hypotheses: int) -> None:
-        self._fleet, self._hypotheses = fleet, hypotheses
+    """In a `live` log, an operator's brief pin must not hide all the other rounds."""
+
+    def __init__(self, fleet: Fleet, hypotheses: int, *, live: bool) -> None:
+        self._fleet, self._hypotheses, self._live = fleet, hypotheses, live
         self._every_meter: dict[Regime, _RegimeMeter] = {}
         self._ruled = False
 
@@ -142,6 +144,11 @@ class Comparison:
     @property
     def has_truth(self) -> bool:
         return bool(self._meters)
+
+    @property
+    def under_pins(self) -> bool:
+        """Whether the log-ratios are those of the rounds with pins."""
+        return any(meter.policy.pins for meter in self._headline())
 
     @property
     def long_enough(self) -> bool:
@@ -185,7 +192,10 @@ class Comparison:
 
     def _headline(self) -> list[_RegimeMeter]:
         meters = self._meters
-        return [meters[regime] for regime in under_intervention(meters)]
+        chosen = [meters[regime] for regime in under_intervention(meters)]
+        if self._live and not any(meter.series.long_enough for meter in chosen):
+            return [meter for meter in meters.values() if meter.series.long_enough] or chosen
+        return chosen
 
 
 def _estimates(meters: list[_RegimeMeter], expectation: Expectation) -> dict[str, Estimate]:

@@ -18,7 +18,7 @@ from tests.support.fleets import gaussian, paper, trio, trio_table
 def invoke(tmp_path, monkeypatch):
     """Call a command in this process, where starting another is an error."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(subprocess, "Popen", None)
+    monkeypatch.setattr(subprocess.Popen, "__init__", None)
     return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 

@@ -19,9 +19,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import fleetfuse
 from fusion_core.runlog import RunLog
+from tests.support import memory
 from tests.support import mosquitto as brokers
 from tests.support.cli import write_toml
-from tests.support.fleets import gaussian, trio_table
+from tests.support.fleets import gaussian, trio, trio_table
 from tests.support.needs import program
 from tests.support.services import PATIENCE, Services, until
 
@@ -106,6 +107,7 @@ def test_rounds_resume_after_each_part_is_killed_and_no_published_round_is_lost(
         [list(decision["belief"].values()) for decision in published],
     )
     assert analysis.events == {"start": 2, "join": 7}
+    assert analysis.guard
 
 
 def test_an_operator_watches_pins_and_scrapes_and_a_second_server_is_turned_away(services):
@@ -281,3 +283,14 @@ def test_run_takes_a_period_and_emulates_the_links(tmp_path):
     assert (analysis.rounds, analysis.period, far.participation) == (20, 0.1, 0)
     assert near.participation > 0.5
     assert far.late > 5
+    assert "of the uplinks missed their deadline" in analysis.notes[0]
+
+
+def test_a_server_guards_its_fleet_unless_told_not_to(services, caplog):
+    pinned = {"interventions": [{"agent": "a"}]}
+    for keys, words in [({}, "on"), (pinned, "off, because"), ({"guard": False}, "off, as the")]:
+        run = services.folder / words
+        done = memory.logged(run, trio(), origin="recorded")  # so that the server stops at once
+        with pytest.raises(fleetfuse.InputError, match="not the log of a real-time run"):
+            fleetfuse.serve(trio_table(**keys), out=done.folder, **services.where)
+        assert caplog.messages[-1].startswith(f"the guard is {words}")

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import edge_agent
+import fleetfuse
 from fusion_core.errors import RunError
 from fusion_core.node import Publication
-from fusion_core.runlog import Event
+from fusion_core.runlog import Event, LogWriter, Provenance
 from tests.support import memory, textbook
 from tests.support.field import Field
 from tests.support.fleets import PROTOCOLS, gaussian, scenarios, trio
@@ -201,6 +202,31 @@ def test_of_two_servers_that_began_apart_the_later_stops_when_they_meet():
     field.kill(second)
     field.run(3)
     assert (field.nodes[0], field.speakers()[-1]) == (first, [0, 1, 2])
+
+
+def test_a_round_that_an_outage_held_open_is_dated_to_its_deadline():
+    field = running()
+    field.kill(field.server)
+    field.run(60)
+    field.start(field.server)
+    field.run(1.5)
+    np.testing.assert_allclose(np.diff([r.time for r in field.records[-3:]]), [1e6, 61e6], atol=1e6)
+    assert field.records[-2].time - field.records[-3].time == pytest.approx(1e6, abs=1)
+
+
+def test_a_brief_live_pin_does_not_hide_the_other_rounds_from_the_analysis(tmp_path):
+    field = emulating(trio(forgetting=0.2))
+    with LogWriter(tmp_path, field.scenario, Provenance("emulated", period=1.0)) as log:
+        field.keep = log.append
+        for request in ({"id": 1, "pin": {"b": [0.01, 0.01, 0.98]}}, {"id": 2, "release": ["b"]}):
+            field.run(20)
+            ask(field, **request)
+        field.run(800)
+    analysis = fleetfuse.analyze(tmp_path)
+    assert analysis.notes == [
+        "Pins held in 20 of the rounds. The log-ratios are of the other rounds."
+    ]
+    assert analysis.log_ratio["z"].low > 0
 
 
 def test_a_clock_that_jumps_changes_no_round_and_no_order():
