@@ -52,9 +52,10 @@ def main(folder):
             ("12 agent processes, synchronous", 12, {"protocol": "synchronous"}),
             ("The paper's fleet, asymmetric", 12, {"protocol": "asymmetric"}),
             ("The paper's fleet, symmetric", 12, {"protocol": "symmetric"}),
-            ("200 agents in one process, asymmetric", 1, {"agents": CROWD, "rounds": 200}),
+            ("200 agents in one process, asymmetric", 1, {"agents": CROWD, "rounds": 100}),
         ]:
-            table, fleet = paper_table(**changes), paper(**changes)
+            keys = {"rounds": 1000} | changes
+            table, fleet = paper_table(**keys), paper(**keys)
             layout = broker.port, fleet.protocol, fleet.rounds, processes
             chances = map(fleet.participation, fleet.agents)
             jobs = {
@@ -62,7 +63,7 @@ def main(folder):
                 "aiomqtt script": partial(script, "aiomqtt_fleet", *layout, *chances),
             }
             if fleet.protocol == "synchronous":
-                jobs["Flower"] = partial(flower, 300, 12)
+                jobs["Flower"] = partial(flower, 200, 12)
                 jobs["raw sockets"] = partial(script, "socket_fleet", broker.port, 5000, 12)
                 jobs["fleetfuse, embedded broker"] = partial(ours, None, table, processes)
             compare(title, "rounds/s", medians(jobs), more_is_better=True)
