@@ -7,6 +7,7 @@ this warm process, which is the cost of its Python call.
 import contextlib
 import io
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -33,6 +34,12 @@ SIZES = {  # agents, hypotheses, rounds
 WARM_BELOW = 4  # seconds
 
 
+def peak_kib(pid):
+    """Not from wait4, whose figure starts at that of the parent."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) if found else 0
+
+
 def measure(size, words):
     """In `words`, OUT stands for a path that is new each time."""
 
@@ -44,9 +51,12 @@ def measure(size, words):
         process = subprocess.Popen(
             [*COMMAND, *arguments()], stdout=subprocess.DEVNULL, stderr=errors
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        peak = 0
+        while process.poll() is None:
+            peak = max(peak, peak_kib(process.pid))
+            time.sleep(0.005)
         errors.seek(0)
-        assert status == 0, (words, errors.read())
+        assert process.returncode == 0, (words, errors.read())
     seconds, warm = time.perf_counter() - start, ""
     for _ in range(2 if seconds < WARM_BELOW else 0):
         start = time.perf_counter()
@@ -54,9 +64,7 @@ def measure(size, words):
             command_line(arguments(), standalone_mode=False)
         warm = f"{time.perf_counter() - start:6.2f} s warm"
     name = " ".join(word for word in words.split()[:2] if word.isalpha() or word.startswith("-"))
-    print(
-        f"{name:22} {size:28} {seconds:6.2f} s {usage.ru_maxrss / 1024:5.0f} MiB {warm}", flush=True
-    )
+    print(f"{name:22} {size:28} {seconds:6.2f} s {peak / 1024:5.0f} MiB {warm}", flush=True)
 
 
 def write_fleet(agents, hypotheses, rounds):
