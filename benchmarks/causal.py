@@ -1,93 +1,77 @@
-"""From 100,000 rows to a causal effect, in one process: against pyAgrum, and at scale.
-
-Run: python benchmarks/causal.py. It prints the least CPU time of five runs, imports left out.
+"""From a CSV of 100,000 rows to a causal effect, in one process, beside pyAgrum on the same file.
 
 The variables form a chain, and the query is the effect of the first on the last, so all are needed.
-Against pyAgrum the first three are a front door, X -> M -> Y with X <-> Y, which keeps it on its
-quick route. At 300 variables, 100 such doors stand in a row.
+The first three are a front door, X -> M -> Y with X <-> Y, which keeps pyAgrum on its quick route.
 """
 
-import tempfile
-import time
+from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pyagrum
 
 import fleetfuse
+from benchmarks.harness import compare, medians, timed
 
 ROWS = 100_000
+LABELS = {"digits": ("0", "1"), "words": ("off", "on")}
 
 
-def model(count):
-    """The variables in causal order, the arrows, and the confounded pairs."""
-    names = [f"V{n}" for n in range(count)]
-    doors = list(zip(names[::3], names[2::3], strict=False))
-    return names, list(pairwise(names)), doors if count == 300 else doors[:1]
-
-
-def draw(names, arrows, confounded):
-    random = np.random.default_rng(len(names))
-    causes = {name: [] for name in names}
+def draw(count, confounded):
+    """(rows, variables). Each mostly follows the one before, so the effect reaches the last."""
+    random = np.random.default_rng(count)
+    hidden = {}
     for pair in confounded:
-        hidden = random.random(ROWS) < 0.5
-        for name in pair:
-            causes[name].append(hidden)
-    columns = {}
+        hidden |= dict.fromkeys(pair, random.random(ROWS) < 0.5)
+    columns = [hidden[0] ^ (random.random(ROWS) < 0.3)]
+    for n in range(1, count):
+        cause = 0.8 * columns[-1] + 0.2 * hidden[n] if n in hidden else columns[-1]
+        noise = 0.1 if n == 1 else 0.005
+        columns.append(random.random(ROWS) < noise + (1 - 2 * noise) * cause)
+    return np.column_stack(columns)
+
+
+def write_csv(path, names, rows, labels):
+    with path.open("w", encoding="utf-8") as file:
+        print(",".join(names), file=file)
+        file.writelines(",".join([labels[cell] for cell in row.tolist()]) + "\n" for row in rows)
+
+
+def ours(path, names, confounded, labels, replicates=0):
+    diagram = [" -> ".join(names), *(f"{names[a]} <-> {names[b]}" for a, b in confounded)]
+    party = {"name": "all", "diagram": "; ".join(diagram), "data": path}
+    query = {"outcome": names[-1], "do": {names[0]: labels[1]}}
+    return fleetfuse.identify(party, **query, replicates=replicates).distribution[1].p
+
+
+def theirs(path, names, confounded, labels):
+    pairs = [(names[a], names[b]) for a, b in confounded]
+    template = pyagrum.BayesNet()
     for name in names:
-        causes[name] += [columns[cause] for cause, effect in arrows if effect == name]
-        chance = 0.01 + 0.98 * np.mean(causes[name] or [0.5], axis=0)
-        columns[name] = (random.random(ROWS) < chance).astype(np.uint8)
-    return columns
-
-
-def write_csv(path, columns):
-    text = np.full((ROWS, 2 * len(columns)), ord(","), np.uint8)
-    text[:, ::2] = np.column_stack(list(columns.values())) + ord("0")
-    text[:, -1] = ord("\n")
-    path.write_bytes(f"{','.join(columns)}\n".encode() + text.tobytes())
-
-
-def ours(data, names, arrows, confounded, replicates=0):
-    diagram = "; ".join([*map(" -> ".join, arrows), *map(" <-> ".join, confounded)])
-    party = {"name": "all", "diagram": diagram, "data": data}
-    answer = fleetfuse.identify(party, outcome=names[-1], do={names[0]: 1}, replicates=replicates)
-    return answer.distribution[-1].p
-
-
-def theirs(path, names, arrows, confounded):
-    template = pyagrum.fastBN(";".join(map("->".join, arrows + confounded)))
+        template.add(pyagrum.LabelizedVariable(name, name, list(labels)))
+    template.addArcs([*pairwise(names), *pairs])
     network = pyagrum.BNLearner(str(path), template).learnParameters(template.dag())
-    causal = pyagrum.CausalModel(network, [("U", confounded[0])])
+    causal = pyagrum.CausalModel(network, [(f"U{n}", pair) for n, pair in enumerate(pairs)])
     _, table, _ = pyagrum.causalImpact(causal, on=names[-1], doing=names[0])
     return table[{names[0]: 1, names[-1]: 1}]
 
 
-def show(title, function, *arguments):
-    seconds = []
-    for _ in range(5):
-        start = time.process_time()
-        p = function(*arguments)
-        seconds.append(time.process_time() - start)
-    print(f"  {title:32} {min(seconds):6.3f} s   p = {p:.6f}", flush=True)
+def cases(path, count, confounded):
+    """Writes the file in each spelling in turn, and gives the arguments for it."""
+    names, rows = [f"V{n}" for n in range(count)], draw(count, confounded)
+    for spelling, labels in LABELS.items():
+        write_csv(path, names, rows, labels)
+        yield f"Causal query, {count} variables in {spelling}", (path, names, confounded, labels)
 
 
-def main(path):
-    for count in (13, 30, 100, 300):
-        shape = model(count)
-        columns = draw(*shape)
-        write_csv(path, columns)
-        print(f"{count} variables")
-        if count < 300:
-            show("pyAgrum, from the CSV", theirs, path, *shape)
-        show("from the CSV", ours, path, *shape)
-        show("from arrays", ours, columns, *shape)
-        show("from arrays, with intervals", ours, columns, *shape, 1000)
-        path.write_bytes(path.read_bytes().replace(b",0", b",off").replace(b",1", b",on"))
-        show("from a CSV of words", ours, path, *shape)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch, "data.csv"))
+def main(folder):
+    path = folder / "rows.csv"
+    for count in (13, 30, 100):
+        for title, case in cases(path, count, [(0, 2)]):
+            np.testing.assert_allclose(ours(*case), theirs(*case), atol=1e-6)
+            jobs = {"fleetfuse": timed(ours, *case), "pyAgrum": timed(theirs, *case)}
+            compare(title, "s", medians(jobs))
+    for title, case in cases(path, 300, [(n, n + 2) for n in range(0, 300, 3)]):
+        jobs = {"fleetfuse": ours, "with intervals": partial(ours, replicates=1000)}
+        times = medians({name: timed(job, *case) for name, job in jobs.items()})
+        compare(f"{title}, 100 front doors", "s", times)

@@ -6,17 +6,14 @@ All of it is done once for each distinct spelling of a column, and not for each 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from causal_parties.dataset import Codes, Dataset, is_number, plain_label
 from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import InputError, quote
 from fusion_core.rules import UNKNOWN
-from fusion_core.tables import Columns, codes, distinct
-from fusion_core.tables.columns import Text
+from fusion_core.tables import Columns, Text, codes, distinct
 
 logger = logging.getLogger("fleetfuse")
 
@@ -25,8 +22,6 @@ MAX_UNLISTED_VALUES = 100  # more than this is taken for a measurement or an id
 _MISSING = MAX_VALUES  # no value has this index
 _STRAY_SHARE = 0.05  # fewer words than this in a column of numbers are taken for slips
 _MAX_ROWS = 1e15  # as the sum of the weights
-
-Indices = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True)
@@ -54,37 +49,26 @@ class Coding:
         return [*self.discrete, *self.numeric]
 
 
-@dataclass(frozen=True)
-class Cells:
-    lines: Ints
-    numbers: dict[str, Floats]
-    texts: dict[str, tuple[Sequence[str], Indices]]
-    """Spellings, not all of which need occur, and each row's index among them."""
-
-    def place(self, column: str, row: int) -> str:
-        return Columns(self.lines, {}, {}).place(column, row)
-
-
-def encode(cells: Cells, coding: Coding, source: object) -> Dataset:
+def encode(columns: Columns, coding: Coding, source: object) -> Dataset:
     labels: dict[str, Sequence[str]] = {}
     coded: dict[str, Codes] = {}
-    complete = np.ones(len(cells.lines), bool)
+    complete = np.ones(len(columns.lines), bool)
     for name in coding.variables:
         if name in coding.edges:
             labels[name] = coding.labels[name]
-            bins = np.searchsorted(coding.edges[name], cells.numbers[name], "right")
-            bins[np.isnan(cells.numbers[name])] = _MISSING
+            bins = np.searchsorted(coding.edges[name], columns.numbers[name], "right")
+            bins[np.isnan(columns.numbers[name])] = _MISSING
             coded[name] = bins.astype(np.uint16)
         else:
-            labels[name], coded[name] = _numbered(cells, name, coding.labels.get(name))
+            labels[name], coded[name] = _numbered(columns, name, coding.labels.get(name))
         if (empty := coded[name] == _MISSING).any():
             if not coding.drop_missing:
                 raise InputError(
-                    f"{cells.place(name, int(empty.argmax()))}: the value is missing; fill it in, "
+                    f"{columns.place(name, int(empty.argmax()))}: the value is missing; fill it in, "
                     'or if values are missing by pure chance, set missing = "drop"'
                 )
             complete &= ~empty
-    weights = None if coding.weight is None else _weights(cells, coding.weight)[complete]
+    weights = None if coding.weight is None else _weights(columns, coding.weight)[complete]
     if not complete.any() or (weights is not None and not weights.any()):
         raise InputError("no row is complete and has a weight above 0")
     if dropped := int((~complete).sum()):
@@ -95,33 +79,36 @@ def encode(cells: Cells, coding: Coding, source: object) -> Dataset:
     return Dataset(labels, coded, weights, int(complete.sum()))
 
 
-def _numbered(cells: Cells, name: str, labels: Sequence[str] | None) -> tuple[Sequence[str], Codes]:
+def _numbered(
+    columns: Columns, name: str, labels: Sequence[str] | None
+) -> tuple[Sequence[str], Codes]:
     """A column's labels, and each row's index among them, or _MISSING."""
-    spellings, indices = cells.texts[name]
-    counts = np.bincount(indices)
+    spellings, indices = columns.texts[name].spellings, columns.texts[name].indices
+    if len(spellings) > 10 * MAX_VALUES:
+        raise _too_many(name, len(spellings))
+    masks = (indices == index for index in range(len(spellings)))
+    counts, firsts = np.array([(np.count_nonzero(mask), mask.argmax()) for mask in masks]).T
     used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    too_many = InputError(
-        f"column {quote(name)} holds {len(used):,} different values; give a measurement edges "
-        f"under [bins], or list up to {MAX_VALUES:,} values under [values]"
-    )
-    if len(used) > 10 * MAX_VALUES:
-        raise too_many
     _check_numbers(name, [spellings[index].strip() for index in used])
     # One row for each spelling: the first that has it.
-    lines = cells.lines[[(indices == index).argmax() for index in used]]
     text = Text([plain_label(spellings[index]) for index in used], np.arange(len(used)))
-    column = Columns(lines, {}, {name: text})
+    column = Columns(columns.lines[firsts[used]], {}, {name: text})
     if labels is None:
         labels = distinct(column, name, least=1, most=10 * MAX_VALUES)
         if len(labels) > MAX_UNLISTED_VALUES:
-            raise too_many
+            raise _too_many(name, len(used))
         _check_strays(column, name, labels, counts[used])
     found = codes(column, name, "listed values", labels)
     numbers = np.zeros(len(counts), np.uint16)
     numbers[used] = np.where(found == UNKNOWN, _MISSING, found)
-    if indices.dtype == numbers.dtype and (numbers == np.arange(len(numbers))).all():
-        return labels, indices.view(np.uint16)
-    return labels, numbers.take(indices)
+    return labels, numbers.take(indices, mode="clip")
+
+
+def _too_many(name: str, count: int) -> InputError:
+    return InputError(
+        f"column {quote(name)} holds {count:,} different values; give a measurement edges "
+        f"under [bins], or list up to {MAX_VALUES:,} values under [values]"
+    )
 
 
 def _check_strays(column: Columns, name: str, labels: Sequence[str], rows: Ints) -> None:
@@ -151,9 +138,9 @@ def _check_numbers(name: str, spellings: Sequence[str]) -> None:
             )
 
 
-def _weights(cells: Cells, name: str) -> Floats:
-    weights = cells.numbers[name]
+def _weights(columns: Columns, name: str) -> Floats:
+    weights = columns.numbers[name]
     if (wrong := ~((weights >= 0) & (weights <= _MAX_ROWS))).any():
-        place = cells.place(name, int(wrong.argmax()))
+        place = columns.place(name, int(wrong.argmax()))
         raise InputError(f"{place}: a weight is a count of rows, from 0 to {_MAX_ROWS:g}")
     return weights

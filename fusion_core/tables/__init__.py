@@ -7,10 +7,12 @@ decimal commas are understood, and so are R's row names (one header name fewer t
 from fusion_core.tables.columns import Columns, read_columns
 from fusion_core.tables.layout import Table, open_table
 from fusion_core.tables.observations import codes, distinct, labels, observations
+from fusion_core.tables.spellings import Text
 
 __all__ = [
     "Columns",
     "Table",
+    "Text",
     "codes",
     "distinct",
     "labels",

@@ -1,9 +1,9 @@
 """Reading chosen columns into arrays, a chunk of rows at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import repeat
 
 import numpy as np
 
@@ -12,16 +12,10 @@ from fusion_core.errors import InputError, quote
 from fusion_core.spans import Span
 from fusion_core.tables.layout import Table
 from fusion_core.tables.numbers import NumberReader
+from fusion_core.tables.spellings import Text, TextReader
 
 _CHUNK_ROWS = 500
-
-
-@dataclass(frozen=True)
-class Text:
-    """A column of text, as its distinct spellings and each row's index among them."""
-
-    spellings: list[str]
-    indices: Ints
+_CHUNK_CELLS = 30_000  # where none has to become a string, a narrow table takes more rows
 
 
 @dataclass(frozen=True)
@@ -43,36 +37,45 @@ def read_columns(
     texts: Iterable[str],
     keep_gaps: bool = False,
 ) -> Columns:
-    number_chunks: dict[str, list[Floats]] = {name: [] for name in numbers}
-    text_chunks: dict[str, list[Ints]] = {name: [] for name in texts}
-    positions = {name: table.position(name) for name in [*number_chunks, *text_chunks]}
-    spellings: dict[str, dict[str, int]] = {name: {} for name in text_chunks}
+    # A bytearray grows in place, whereas joining chunks would take the memory twice.
+    values = {name: bytearray() for name in numbers}
+    number_positions = np.array([*map(table.position, values)], int)
+    number_reader = NumberReader(table.separator)
+    text_reader = TextReader({name: table.position(name) for name in texts})
     line_chunks = []
-    reader = NumberReader(table.separator)
 
-    remaining = islice(table.rows(keep_gaps=keep_gaps), rows.last)
-    total = sum(1 for _ in islice(remaining, rows.first - 1))
-    while chunk := list(islice(remaining, _CHUNK_ROWS)):
-        total += len(chunk)
-        lines = np.array([line for line, _ in chunk])
+    size = _CHUNK_ROWS if values else max(_CHUNK_ROWS, _CHUNK_CELLS // len(table.names))
+    total = 0
+    for chunk in table.chunks(_sizes(rows, size), keep_gaps=keep_gaps):
+        lines = chunk.lines
+        total += len(lines)
+        if total < rows.first:
+            continue
         line_chunks.append(lines)
-        cells = list(zip(*(row for _, row in chunk), strict=False))
-        for name, chunks in number_chunks.items():
-            chunks.append(reader.read(cells[positions[name]], partial(_place, lines, name)))
-        for name, seen in spellings.items():
-            indices = [seen.setdefault(cell, len(seen)) for cell in cells[positions[name]]]
-            text_chunks[name].append(np.array(indices))
+        for name, cells in zip(values, chunk.columns(number_positions), strict=True):
+            values[name] += number_reader.read(cells, partial(_place, lines, name)).tobytes()
+        text_reader.read(chunk)
 
     if total == 0:
         raise InputError("there are no rows below the header")
     if total < (needed := rows.last or rows.first):
         raise InputError(f"there is no row {needed:,}; the data has {total:,} rows")
-    reader.check()
+    number_reader.check()
     return Columns(
         np.concatenate(line_chunks),
-        {name: np.concatenate(number_chunks.pop(name)) for name in list(number_chunks)},
-        {n: Text(list(spellings[n]), np.concatenate(c)) for n, c in text_chunks.items()},
+        {name: np.frombuffer(column) for name, column in values.items()},
+        text_reader.texts(),
     )
+
+
+def _sizes(rows: Span, most: int) -> Iterator[int]:
+    """Of chunks that break where the span starts, and stop where it ends."""
+
+    def pieces(count: int) -> Iterator[int]:
+        return (min(most, count - done) for done in range(0, count, most))
+
+    yield from pieces(rows.first - 1)
+    yield from repeat(most) if rows.last is None else pieces(rows.last - rows.first + 1)
 
 
 def _place(lines: Ints, column: str, row: int) -> str:

@@ -5,18 +5,18 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from fusion_core.errors import InputError, located, quote, suggest
 from fusion_core.files import open_text
 from fusion_core.scenario.names import fold
+from fusion_core.tables.chunks import Chunk, Grid, Parsed, Row
+from fusion_core.tables.lines import Lines
 
 _HEAD_ROWS = 100  # the header must be among these
 _SAMPLE_CHARACTERS = 8_000
-
-Row = tuple[int, list[str]]
-"""A line number, and the cells."""
+_OTHER_SEPARATORS = ";\t| "
 
 
 @contextmanager
@@ -26,16 +26,17 @@ def open_table(path: Path, expected: Sequence[str]) -> Iterator["Table"]:
     Every InputError raised inside the block is given the file's name.
     """
     with open_text(path, most_mib=4096) as file, located(path):
-        head = list(islice(file, _HEAD_ROWS))
-        separator = _separator(head)
-        yield Table(_rows(chain(head, file), separator), separator, expected)
+        yield Table(Lines(file), expected)
 
 
 class Table:
     """An open CSV. Names match in any letter case. Its rows can be read once."""
 
-    def __init__(self, rows: Iterator[Row], separator: str, expected: Sequence[str]) -> None:
-        head = list(islice(rows, _HEAD_ROWS))
+    def __init__(self, lines: Lines, expected: Sequence[str]) -> None:
+        self._lines = lines
+        self.separator = _separator(list(islice(lines, _HEAD_ROWS)))
+        lines.number = 1
+        head = list(islice(self._parse(), _HEAD_ROWS))
         filled = [n for n, (_, cells) in enumerate(head) if not _is_empty(cells)]
         if not filled:
             raise InputError("the file is empty")
@@ -48,9 +49,9 @@ class Table:
         self._fields = len(names)
         while not names[-1]:
             names.pop()
-        self.separator = separator
         self.names = names
-        self._rows = chain(head[at + 1 :], rows)
+        lines.number = head[at][0]
+        next(self._parse())  # the header again, which may take several lines
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             if name:
@@ -82,14 +83,32 @@ class Table:
         keys = [pattern] if pattern in self or not fitting else fitting
         return [self.spelling(key) for key in keys]
 
-    def rows(self, *, keep_gaps: bool = False) -> Iterator[Row]:
-        """The rows below the header, each with a cell for every name.
+    def chunks(self, sizes: Iterable[int], *, keep_gaps: bool = False) -> Iterator[Chunk]:
+        """The rows below the header, so many at a time, each with a cell for every name.
 
         A row of empty cells is spacing, unless `keep_gaps` and a row of data follows it.
         """
+        widths = range(len(self.names), self._fields + 1)
+        in_gap = False  # then `rows` has read ahead, and must go on
+        for size in sizes:
+            if not in_gap:
+                self._lines.release()
+                if not (text := self._lines.peek(size)):
+                    return
+                if grid := Grid.of(text, self._lines.number, self.separator, widths):
+                    self._lines.number += len(grid.lines)
+                    yield grid
+                    continue
+                rows = self._checked(keep_gaps)
+            if not (parsed := list(islice(rows, size))):
+                return
+            in_gap = _is_empty(parsed[-1][1])
+            yield Parsed(parsed)
+
+    def _checked(self, keep_gaps: bool) -> Iterator[Row]:
         width = len(self.names)
         gaps: list[int] = []
-        for row in self._rows:
+        for row in self._parse():
             line, cells = row
             if _is_empty(cells):
                 gaps += [line] * keep_gaps
@@ -105,37 +124,38 @@ class Table:
                 )
             yield row
 
+    def _parse(self) -> Iterator[Row]:
+        """Every row but blank lines."""
+        lines = self._lines
+        start = lines.number
+        try:
+            for cells in csv.reader(lines, delimiter=self.separator, skipinitialspace=True):
+                if lines.number > start + 1 and _swallowed_rows(cells, self.separator):
+                    raise csv.Error(f"one cell runs on to line {lines.number - 1:,}")
+                if len(cells) > 1 or (cells and cells[0].strip()):
+                    yield start, cells
+                start = lines.number
+        except csv.Error as error:
+            raise InputError(f"line {start:,}: {error}; is a quotation mark left open?") from None
+
 
 def _separator(lines: list[str]) -> str:
-    import clevercsv  # slow to load, and most commands read no table
-
     filled = [line for line in lines if line.strip()]
     count = max(5, _SAMPLE_CHARACTERS // max(map(len, filled), default=1))
     # The end of the head is the furthest from any title.
     sample = "".join(filled[-count:])[: 50 * _SAMPLE_CHARACTERS]
+    if not any(mark in sample for mark in _OTHER_SEPARATORS + "\0"):  # no text holds a NUL
+        return ","
+    import clevercsv  # slow to load
+
     try:
         with warnings.catch_warnings(action="ignore"):
-            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t| ")
+            dialect = clevercsv.Detector().detect(sample, delimiters=f",{_OTHER_SEPARATORS}")
     except clevercsv.Error as error:
         raise InputError(f"this is not a CSV file: {error}") from None
     if dialect is None:
         raise InputError("cannot tell which character separates the fields; save with commas")
     return dialect.delimiter or ","
-
-
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    """Every row but blank lines."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    start = 1
-    try:
-        for cells in reader:
-            if reader.line_num > start and _swallowed_rows(cells, separator):
-                raise csv.Error(f"one cell runs on to line {reader.line_num:,}")
-            if len(cells) > 1 or (cells and cells[0].strip()):
-                yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {start:,}: {error}; is a quotation mark left open?") from None
 
 
 def _swallowed_rows(cells: list[str], separator: str) -> bool:
@@ -150,7 +170,7 @@ def _is_empty(cells: list[str]) -> bool:
 
 def _header_score(cells: list[str], wanted: list[str], usual_width: int) -> tuple[int, bool, int]:
     """A title or a note lacks the names that we look for; a row of data has fewer words."""
-    names = {fold(cell) for cell in cells} - {""}
+    names = {fold(cell) for cell in set(cells)} - {""}
     found = sum(w in names or any(fnmatchcase(name, w) for name in names) for w in wanted)
     fits = len(cells) - 1 <= usual_width <= len(cells) + 1
     return found, fits, sum(name[0].isalpha() for name in names)
