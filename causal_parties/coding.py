@@ -63,8 +63,9 @@ def encode(columns: Columns, coding: Coding, source: object) -> Dataset:
             labels[name], coded[name] = _numbered(columns, name, coding.labels.get(name))
         if (empty := coded[name] == _MISSING).any():
             if not coding.drop_missing:
+                place = columns.place(name, int(empty.argmax()))
                 raise InputError(
-                    f"{columns.place(name, int(empty.argmax()))}: the value is missing; fill it in, "
+                    f"{place}: the value is missing; fill it in, "
                     'or if values are missing by pure chance, set missing = "drop"'
                 )
             complete &= ~empty

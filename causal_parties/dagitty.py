@@ -11,7 +11,7 @@ out: a path through them becomes an arrow, and a common cause among them a bidir
 import re
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
-from typing import NamedTuple, NoReturn
+from typing import Literal, NamedTuple, NoReturn
 
 from causal_parties.diagram import Diagram, Edge, reached
 from fusion_core.errors import InputError, quote
@@ -22,7 +22,8 @@ MAX_EDGES = 100_000
 _MAX_NESTING = 20
 
 _TOKEN = re.compile(
-    r"""(?P<space>[\s;,]+) | "(?P<quoted>(?:[^"\\\n]|\\.)*)" | (?P<word>(?:(?<==)-)?[\w.]+)
+    r"""(?P<space>[\s;,]+) | "(?P<quoted>(?:[^"\\\n]|\\.)*)"
+    | (?P<number>-?[\d.]+[eE][-+]\d+|-[\d.]+) | (?P<word>[\w.]+)
     | (?P<mark><->|->(?!>)|<-(?![-@])|[{}\[\]=]) | (?P<other>[-<>@]+|.)""",
     re.VERBOSE,
 )
@@ -38,6 +39,7 @@ class _Token(NamedTuple):
     kind: str
     text: str
     line: int
+    after_comma: bool = False
 
 
 def parse(text: str) -> Diagram:
@@ -85,18 +87,21 @@ def _check_edges(count: int) -> None:
 
 
 def _tokens(text: str) -> list[_Token]:
-    tokens, line = [], 1
+    tokens: list[_Token] = []
+    line, comma = 1, False
     for match in _TOKEN.finditer(text):
         kind = str(match.lastgroup)
-        if kind == "other":
+        is_value = bool(tokens) and tokens[-1].kind == "="
+        if kind == "other" or (kind == "number" and not is_value):
             raise InputError(
                 f"line {line}: {quote(match[0])} is not supported; the edges are ->, <- and <->, "
                 "and a name with other characters than letters, digits, _ and . needs quotes"
             )
         if kind == "quoted":
-            tokens.append(_Token("name", re.sub(r"\\(.)", r"\1", match[kind]).strip(), line))
+            tokens.append(_Token("name", re.sub(r"\\(.)", r"\1", match[kind]).strip(), line, comma))
         elif kind != "space":
-            tokens.append(_Token("name" if kind == "word" else match[0], match[0], line))
+            tokens.append(_Token(match[0] if kind == "mark" else "name", match[0], line, comma))
+        comma = kind == "space" and "," in match[0]
         line += match[0].count("\n")
     return [*tokens, _Token("end", "", line)]
 
@@ -124,14 +129,25 @@ class _Parser:
 
     def _statements(self, closer: str, depth: int) -> list[str]:
         members: list[str] = []
+        previous = None
         while not self._skip(closer):
             if self._pending[-1].kind == "name" and self._pending[-2].kind == "=":
                 self._attribute(_DRAWING)
-            else:
-                members += self._chain(depth)
+                continue
+            first = self._pending[-1]
+            found, form = self._chain(depth)
+            # Read as two statements, "A, B -> C" would lose the edge from A without a word.
+            if first.after_comma and {previous, form} == {"names", "edges"}:
+                raise InputError(
+                    f"line {first.line}: a comma stands between a lone variable and an edge; "
+                    "write { A B } -> C for several edges, or part two statements with ;"
+                )
+            members += found
+            previous = form
         return members
 
-    def _chain(self, depth: int) -> list[str]:
+    def _chain(self, depth: int) -> tuple[list[str], Literal["names", "attributes", "edges"]]:
+        """One statement's variables, and the most that it gives them."""
         left = self._group(depth)
         members, has_edges = list(left), False
         while (arrow := self._pending[-1].kind) in _ARROWS:
@@ -146,11 +162,12 @@ class _Parser:
             (self.confounded if arrow == "<->" else self.arrows).extend(edges)
             members += (left := right)
         known = _DRAWING | ({"beta"} if has_edges else _ROLES | _LATENT)
+        has_attributes = self._pending[-1].kind == "["
         while self._skip("["):
             while not self._skip("]"):
                 if self._attribute(known) in _LATENT:
                     self.latent.update(members)
-        return members
+        return members, "edges" if has_edges else "attributes" if has_attributes else "names"
 
     def _group(self, depth: int) -> list[str]:
         if self._skip("{"):

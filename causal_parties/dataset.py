@@ -49,9 +49,10 @@ class Dataset:
     def counts(self, variables: Sequence[str]) -> Floats:
         """The contingency table, with an axis for each variable."""
         sizes = self.sizes(variables)
-        cell = np.zeros(self.rows, np.int32)
+        cells = math.prod(sizes.values())
+        cell: Codes = np.zeros(self.rows, np.uint16 if cells < 2**16 else np.uint32)
         for variable, size in sizes.items():
             cell *= size
             cell += self.codes[variable]
-        counts = np.bincount(cell, self.weights, math.prod(sizes.values()))
+        counts = np.bincount(cell, self.weights, cells)
         return counts.astype(float).reshape(list(sizes.values()))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 
+import msgspec
 import numpy as np
 
 from fusion_core.arrays import Floats
@@ -31,10 +32,12 @@ class NumberReader:
         """The cells' values, with NaN for an empty one. `place` names a cell by its index."""
         text = "\n".join(cells)
         pointed = [cell.replace(",", ".") for cell in cells] if "," in text else cells
+        filled = pointed if all(cells) else [cell or "nan" for cell in pointed]
         try:
-            values = np.array([float(cell or "nan") for cell in pointed])
-        except ValueError:
-            values = np.array([_lenient(cell) for cell in pointed])
+            # Rounds as `float` does, in a quarter of the time, but knows only JSON's spellings.
+            values = np.array(msgspec.convert(filled, list[float], strict=False))
+        except msgspec.ValidationError:
+            values = np.array([_lenient(cell) for cell in filled])
         if np.isinf(values).any():
             at = int(np.isinf(values).argmax())
             grouped = re.fullmatch(r"\W*\d{1,3}([.,\s']\d{3})+([.,]\d+)?\s*", cells[at])

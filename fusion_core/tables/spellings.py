@@ -76,7 +76,7 @@ class TextReader:
         slots = hashes.view(np.int64)
         slots += self._first_slots
 
-        indices = self._indices.take(slots, mode="clip")
+        indices: Indices = self._indices.take(slots, mode="clip")
         unknown = sizes > _MOST_WORDS * WORD
         for word, known in zip(words, self._words, strict=False):
             unknown |= known.take(slots, mode="clip") != word

@@ -21,6 +21,7 @@ def edges(text):
         ("strict digraph roads { A -> B }", "A>B"),
         ("dag { {A B} -> {C -> D} }", "A>C A>D B>C B>D C>D"),
         ('dag { "road type" -> "a \\"b\\"" -> größe.2 }', 'a "b">größe.2 road type>a "b"'),
+        ("A -> B [beta = -1e-3], B -> { C, D }, E [exposure]; F, G", "A>B B>C B>D"),
         ("dag -> graph -> {x}", "dag>graph graph>x"),
         (
             'dag {\nbb="0,0,1,1"\nX [exposure,pos="-2.2,1.5"]\nY [outcome,pos="1,1"]\n'
@@ -61,6 +62,8 @@ def test_latent_variables_are_projected_out(text, expected):
         ("dag { road-type -> B }", "needs quotes"),
         ("dag { lane-2 -> B }", "needs quotes"),
         ('dag { "A -> B }', "is not supported"),
+        ("dag { A, B -> C }", "a comma stands between"),
+        ("dag { A -> B, C }", "a comma stands between"),
         ("pdag { A -> B }", "a pdag is not supported"),
         ("dga { A -> B }", "not a kind of graph"),
         ("dag { A [selected] }", '"selected" is not supported'),

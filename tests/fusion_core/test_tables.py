@@ -1,3 +1,7 @@
+import csv
+import io
+from random import Random
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -116,3 +120,56 @@ def test_numbers_survive_any_dialect_exactly(tmp_path_factory, rows, dialect):
     lines = [["speed", "load", "state"], *([*map(repr, row), "a"] for row in rows)]
     content = "\n".join(separator.join(line).replace(".", mark) for line in lines)
     np.testing.assert_array_equal(read(tmp_path_factory.mktemp("csv"), content)[0], rows)
+
+
+def read_texts(path, names, **options):
+    with tables.open_table(path, names) as table:
+        columns = tables.read_columns(table, Span(), numbers=[], texts=names, **options)
+    return columns.lines.tolist(), {name: columns.texts[name] for name in names}
+
+
+# Words that differ only past 8 bytes, and past the longest that is looked up in bulk.
+WORDS = ["on", "off", "", " on", '"on"', '""', "é", "12345678", "123456789", "x" * 60, "x" * 61]
+ODD = ['"a,b"', '"a""b"', '" on"', ' "on"', '5"', '"two\nlines"', "\xa0"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_chunks_of_words_read_as_the_csv_module_reads_them(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(tables.columns, "_CHUNK_ROWS", 40)
+    monkeypatch.setattr(tables.columns, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(tables.spellings, "_SLOT_BITS", 1)  # so that spellings collide
+    random = Random(seed)
+    lines = ["a,b,c,id", *(f"on,off,on,{n}" for n in range(100))]
+    for n in range(100, 3000):
+        cells = random.choices(WORDS + ODD if n % 50 == 0 else WORDS, k=3)
+        lines.append(",".join([*cells, str(n)]) if n % 333 else random.choice(["", '"", ,,']))
+    (tmp_path / "t.csv").write_text("\n".join(lines), encoding="utf-8")
+    reader = csv.reader(io.StringIO("\n".join(lines)), skipinitialspace=True)
+    rows = [(reader.line_num - "".join(r).count("\n"), r) for r in reader if "".join(r)][1:]
+
+    numbers, texts = read_texts(tmp_path / "t.csv", ["id", "c", "a"])
+    assert numbers == [line for line, _ in rows]
+    for position, text in zip([3, 2, 0], texts.values(), strict=True):
+        cells = [row[position] for _, row in rows]
+        assert text.spellings == list(dict.fromkeys(cells))
+        assert [text.spellings[index] for index in text.indices] == cells
+
+
+def test_empty_rows_are_kept_across_chunks_but_not_at_the_end(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n" + ("1,2\n" * 14_990 + ",\n" * 20) * 2)
+    lines, texts = read_texts(tmp_path / "t.csv", ["a"], keep_gaps=True)
+    assert lines == list(range(2, 30_002))
+    assert np.flatnonzero(texts["a"].indices).tolist() == list(range(14_990, 15_010))
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("1,a\n1,2,3,a\n", "line 1,202 has 2 fields"),
+        ("1,x,a\n", 'line 1,202, column "load"'),
+        ("1,2,c\n", 'line 1,202, column "state"'),
+    ],
+)
+def test_a_fault_after_many_plain_rows_is_named_by_its_line(tmp_path, fault, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, "speed,load,state\n" + "1,2,a\n" * 1200 + fault + "1,2,b\n" * 400)
