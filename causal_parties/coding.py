@@ -4,6 +4,7 @@ All of it is done once for each distinct spelling of a column, and not for each 
 """
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -94,8 +95,9 @@ def _numbered(
     # One row for each spelling: the first that has it.
     text = Text([plain_label(spellings[index]) for index in used], np.arange(len(used)))
     column = Columns(columns.lines[firsts[used]], {}, {name: text})
+    _check_controls(column, name)
     if labels is None:
-        labels = distinct(column, name, least=1, most=10 * MAX_VALUES)
+        labels = distinct(column, name, least=0, most=10 * MAX_VALUES)
         if len(labels) > MAX_UNLISTED_VALUES:
             raise _too_many(name, len(used))
         _check_strays(column, name, labels, counts[used])
@@ -110,6 +112,14 @@ def _too_many(name: str, count: int) -> InputError:
         f"column {quote(name)} holds {count:,} different values; give a measurement edges "
         f"under [bins], or list up to {MAX_VALUES:,} values under [values]"
     )
+
+
+def _check_controls(column: Columns, name: str) -> None:
+    """A label can end up on another party's terminal."""
+    for row, spelling in enumerate(column.texts[name].spellings):
+        if re.search(r"[\0-\x1f\x7f-\x9f]", spelling.strip()):
+            place = column.place(name, row)
+            raise InputError(f"{place}: {quote(spelling)} holds a control character; remove it")
 
 
 def _check_strays(column: Columns, name: str, labels: Sequence[str], rows: Ints) -> None:

@@ -113,7 +113,7 @@ class Grid:
 
     def _has_empty_row(self, text: bytes, separator: str) -> bool:
         heads = self.starts[:, 0]
-        first = self.data[heads + (self.data[heads] == _QUOTE)]
+        first = self.data.take(heads + (self.data.take(heads) == _QUOTE))
         doubtful = heads[(first <= _QUOTE) | (first == ord(separator)) | (first > 127)]
         lines = (text[head : text.index(_NEWLINE, head)].decode() for head in doubtful.tolist())
         return not all(line.replace(separator, "").replace('"', "").strip() for line in lines)

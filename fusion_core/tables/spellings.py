@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion_core.arrays import Ints
-from fusion_core.tables.chunks import WORD, Chunk, Grid
+from fusion_core.tables.chunks import WORD, Chunk, Grid, Words
 
 Indices = NDArray[np.integer[Any]]
 
-_SLOT_BITS = 19  # for all columns together
+_SLOT_BITS = 11  # for one column
 _FIRST_ROWS = 30  # fill the cache, so that the rest of the first grid need not all miss it
 _MOST_WORDS = 6  # a longer cell always goes to its dict
 _MIXERS = np.random.default_rng(0).integers(2**64, size=_MOST_WORDS, dtype=np.uint64) | np.uint64(1)
@@ -38,12 +38,11 @@ class TextReader:
         self._positions = np.array(sorted(positions.values()), int)
         self._seen: list[dict[str, int]] = [{} for _ in positions]
         self._chunks: list[Indices] = []
-        self._bits = max(_SLOT_BITS - len(positions).bit_length(), 4)
         # At a spacing of a power of two, like columns would compete for the processor's cache.
-        spacing = 2**self._bits + 8
+        spacing = 2**_SLOT_BITS + 8
         self._first_slots = np.arange(len(positions)) * spacing
         # A cell's words include the mark that ends it, so none is all zeros, as a free slot is.
-        self._words = np.zeros((_MOST_WORDS, len(positions) * spacing), np.uint64)
+        self._words: list[Words] = []
         self._indices = np.zeros(len(positions) * spacing, np.uint32)
 
     def read(self, chunk: Chunk) -> None:
@@ -69,10 +68,11 @@ class TextReader:
         """All arrays are (rows, columns)."""
         needed = math.ceil(sizes.max() / WORD)
         words = grid.words(starts, sizes, min(needed, _MOST_WORDS))
+        self._words += [np.zeros(len(self._indices), np.uint64) for _ in words[len(self._words) :]]
         hashes = words[0] * _MIXERS[0]
         for word, mixer in zip(words[1:], _MIXERS[1:], strict=False):
             hashes += word * mixer
-        hashes >>= np.uint64(64 - self._bits)
+        hashes >>= np.uint64(64 - _SLOT_BITS)
         slots = hashes.view(np.int64)
         slots += self._first_slots
 

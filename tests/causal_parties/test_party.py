@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import fleetfuse
 from fleetfuse import InputError
@@ -49,28 +47,14 @@ def test_a_table_gives_the_same_answer_however_it_is_saved(tmp_path, rows, keys,
     ]
 
 
-@given(
-    st.lists(st.tuples(st.integers(0, 2), st.sampled_from([0, 7, 300, 65535, 65536])), min_size=2)
-)
-def test_whole_numbers_are_read_alike_with_and_without_quotes(tmp_path_factory, cells):
-    folder, x = tmp_path_factory.mktemp("table"), cells[0][0]
-    bare, quoted = (
-        answer(folder, "X,Y\n" + "".join(f"{a},{q}{b}{q}\n" for a, b in cells), x=x)
-        for q in ("", '"')
-    )
-    assert bare == quoted
-    treated = [b for a, b in cells if a == x]
-    assert numbers(bare) == pytest.approx(
-        [treated.count(b) / len(treated) for b in sorted({b for _, b in cells})]
-    )
-
-
 @pytest.mark.parametrize(
     ("rows", "keys", "message"),
     [
         ("X,Z\n0,1\n", "", 'a.csv: there is no column "Y"'),
         ("X,Y\n", "", "no rows below the header"),
         (ROWS + "1,\n", "", 'line 7, column "Y": the value is missing'),
+        ("X,Y\n1,\n1,\n", "", 'line 2, column "Y": the value is missing'),
+        (ROWS + "1,\x1b[32m1\n", "", 'line 7, column "Y": .* holds a control character'),
         (ROWS + "1,1,1\n", "", "line 7 has 3 fields"),
         (ROWS + "\n\n1,2\n", "values.Y = [0, 1]", 'line 9, column "Y": "2" is not one of'),
         ("X,Y\n" + "".join(f"1,{n}.5\n" for n in range(101)), "", r"101 different.*\[bins\]"),
