@@ -77,7 +77,9 @@ def test_the_product_example_covers_its_truth(examples, generator):
 def test_a_fault_in_one_process_is_bad_input(examples):
     (examples / "road/insurer.csv").write_text("incident,cover,claim,n\nno,,no,1\n")
     files = [examples / "road" / name for name in ROAD]
-    with pytest.raises(fleetfuse.InputError, match=r'insurer\.csv: column "cover" must hold'):
+    with pytest.raises(
+        fleetfuse.InputError, match=r'insurer\.csv: line 2, column "cover": the value is missing'
+    ):
         fleetfuse.identify(files, outcome="claim", do={"assist": "on"})
 
 
