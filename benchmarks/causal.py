@@ -4,14 +4,14 @@ The variables form a chain, and the query is the effect of the first on the last
 The first three are a front door, X -> M -> Y with X <-> Y, which keeps pyAgrum on its quick route.
 """
 
+import json
+import subprocess
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
-import pyagrum
 
 import fleetfuse
-from benchmarks.harness import compare, medians, timed
+from benchmarks.harness import compare, medians, peer, timed
 
 ROWS = 100_000
 LABELS = {"digits": ("0", "1"), "words": ("off", "on")}
@@ -44,16 +44,10 @@ def ours(path, names, confounded, labels, replicates=0):
     return fleetfuse.identify(party, **query, replicates=replicates).distribution[1].p
 
 
-def theirs(path, names, confounded, labels):
-    pairs = [(names[a], names[b]) for a, b in confounded]
-    template = pyagrum.BayesNet()
-    for name in names:
-        template.add(pyagrum.LabelizedVariable(name, name, list(labels)))
-    template.addArcs([*pairwise(names), *pairs])
-    network = pyagrum.BNLearner(str(path), template).learnParameters(template.dag())
-    causal = pyagrum.CausalModel(network, [(f"U{n}", pair) for n, pair in enumerate(pairs)])
-    _, table, _ = pyagrum.causalImpact(causal, on=names[-1], doing=names[0])
-    return table[{names[0]: 1, names[-1]: 1}]
+def theirs(*case):
+    """The probability, and the seconds."""
+    command = peer("pyagrum_query", json.dumps(case, default=str))
+    return [float(word) for word in subprocess.check_output(command).split()]
 
 
 def cases(path, count, confounded):
@@ -68,8 +62,8 @@ def main(folder):
     path = folder / "rows.csv"
     for count in (13, 30, 100):
         for title, case in cases(path, count, [(0, 2)]):
-            np.testing.assert_allclose(ours(*case), theirs(*case), atol=1e-6)
-            jobs = {"fleetfuse": timed(ours, *case), "pyAgrum": timed(theirs, *case)}
+            np.testing.assert_allclose(ours(*case), theirs(*case)[0], atol=1e-6)
+            jobs = {"fleetfuse": timed(ours, *case), "pyAgrum": lambda case=case: theirs(*case)[1]}
             compare(title, "s", medians(jobs))
     for title, case in cases(path, 300, [(n, n + 2) for n in range(0, 300, 3)]):
         jobs = {"fleetfuse": ours, "with intervals": partial(ours, replicates=1000)}
