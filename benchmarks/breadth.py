@@ -149,7 +149,7 @@ def brokers(folder):
         for size in ("2 agents", "200 agents", "2,000 agents", "200 hypotheses"):
             write_fleet(*SIZES[size])
             for name, flag in flags.items():
-                rounds = 20 if size == "2,000 agents" else 100
+                rounds = 10 if size == "2,000 agents" else 100
                 words = (
                     f"run fleet.toml --rounds {rounds} --no-report --processes 2 --out OUT {flag}"
                 )

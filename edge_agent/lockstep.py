@@ -23,15 +23,20 @@ from fusion_core.node import Node, Publication
 from fusion_core.rules import adapt, normalise, uniform
 from fusion_core.topics import Topics
 
+_CROWD, _SLOWEST = 50, 12
+
 
 class LockstepAgent(Node):
-    def __init__(self, name: str, topics: Topics, source: Source) -> None:
+    """`crowd` is how many start together. A large one repeats less, to spare the broker."""
+
+    def __init__(self, name: str, topics: Topics, source: Source, crowd: int = 1) -> None:
         self.subscriptions = topics.for_agent(name).reads
         self._up = topics.up(name)
         self._source = source
         self._life = messages.random_id()
         self._turn = source.turn_after(0)
         self.wake_at, self._retry_after = -np.inf, FIRST_RETRY_SECONDS
+        self._slowness = min(max(1.0, crowd / _CROWD), _SLOWEST)
         self._welcome: Welcome | None = None
         self._order = np.arange(len(source.hypotheses))
         self._call: Call | None = None
@@ -41,7 +46,7 @@ class LockstepAgent(Node):
     def tick(self, now: float) -> list[Publication]:
         if now < self.wake_at:
             return []
-        self.wake_at = now + self._retry_after
+        self.wake_at = now + self._retry_after * self._slowness
         self._retry_after = min(2 * self._retry_after, LONGEST_RETRY_SECONDS)
         return [Hello(self._life, self._turn).on(self._up)]
 

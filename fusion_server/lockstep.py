@@ -78,7 +78,9 @@ class LockstepServer(Node):
         if now - self._quiet_since >= GIVE_UP_SECONDS:
             what = "to join" if self._not_joined else f"to answer round {self._fusion.round:,}"
             raise RunError(f"waited {GIVE_UP_SECONDS:.0f} s for {listing(sorted(awaited))} {what}")
-        if self._not_joined or now - max(self._quiet_since, self._reminded_at) < REMIND_SECONDS:
+        # Reminding a crowd that is only slow would slow it further.
+        pause = REMIND_SECONDS * min(max(1, len(awaited) / 100), 10)
+        if self._not_joined or now - max(self._quiet_since, self._reminded_at) < pause:
             return []
         self._reminded_at = now
         for name in sorted(awaited):

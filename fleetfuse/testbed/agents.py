@@ -26,7 +26,8 @@ async def work(file: JobFile) -> None:
             make = partial(edge_agent.recorded, agent=agent, observe=rows)
             start += len(agent.columns) * scenario.rounds
         if job.period is None:
-            agents.append(edge_agent.LockstepAgent(agent.name, job.topics, make(scenario)))
+            crowd = len(scenario.agents)
+            agents.append(edge_agent.LockstepAgent(agent.name, job.topics, make(scenario), crowd))
         else:
             node = edge_agent.RealTimeAgent(
                 agent.name, job.topics, edge_agent.Scripted(scenario, make)
