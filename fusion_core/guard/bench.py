@@ -10,6 +10,7 @@ from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.guard.contradiction import Contradiction
 from fusion_core.guard.deafness import Deafness
 from fusion_core.guard.erratic import Erratic
+from fusion_core.guard.relapse import Relapse
 from fusion_core.guard.restraint import Restraint
 from fusion_core.guard.testimony import HIGHEST, Testimony
 from fusion_core.rules import Aside, Reason, fade
@@ -50,6 +51,7 @@ class Guard:
         shape = self._priors.shape
         self._deafness, self._erratic = Deafness(shape), Erratic(shape, forgetting)
         self._contradiction, self._restraint = Contradiction(shape), Restraint(shape, forgetting)
+        self._relapse = Relapse(shape[1:])
         self._spoke: Bools = np.zeros(shape[1:], bool)
         self._stale: Bools = np.zeros(shape[1:], bool)  # its prior dates from before a rebuild
         self._aside: Bools = np.zeros(shape[1:], bool)
@@ -121,7 +123,8 @@ class Guard:
         self._voteless = (doubt > _NO_VOTE) | (self._voteless & self._aside)
         contrary = self._contradiction.weigh(said, weights * ~self._voteless, self._aside)
         uncleared = self._suspect & (np.maximum(doubt, contrary) > _TAKEN_BACK)
-        aside = self._suspect = uncleared | (doubt + contrary > _SET_ASIDE)
+        held = self._relapse.holds(said.heard, self._suspect, doubt > _TAKEN_BACK)
+        aside = self._suspect = uncleared | held | (doubt + contrary > _SET_ASIDE)
         if ((aside * weights).sum(axis=0) >= _UNDER_HALF).any():
             guilty = self._voteless | self._contradiction.dissenting
             aside = _under_half(aside, 2 * guilty + self._aside, weights)
