@@ -1,11 +1,5 @@
-"""The figures of docs/guard.md.
+"""The figures of docs/guard.md: `guard.rules`, `guard.fleets` and `guard.speed`, or all three."""
 
-Run: python benchmarks/guard.py rules     the pooling rules and the guard under each fault
-     python benchmarks/guard.py fleets    the guard in random fleets
-     python benchmarks/guard.py speed     what a round costs
-"""
-
-import sys
 import time
 from collections import defaultdict
 
@@ -51,10 +45,13 @@ FAULTS = {
     "the same, 100 rounds on and 100 off": fault(THREE, "inverted", gain=5, on=100, off=100),
     "the same, 300 on and 300 off": fault(THREE, "inverted", gain=5, on=300, off=300),
     "the same, 10 on and 40 off": fault(THREE, "inverted", gain=5, on=10, off=40),
+    "the same, 5 on and 45 off": fault(THREE, "inverted", gain=5, on=5, off=45),
+    "one inverted, gain 5, 10 on and 40 off": fault(ONE, "inverted", gain=5, on=10, off=40),
 }
 
 
-def rules():
+def rules(_folder):
+    """The pooling rules and the guard under each fault."""
     paper = {**scenarios.read("paper"), "interventions": []}
     print("| Fault |", " | ".join(RULES), "|\n| --- |" + " --- |" * len(RULES))
     for title, keys in FAULTS.items():
@@ -115,7 +112,8 @@ def attacks(random, fleet):
     yield "inverted, on and off", liars, fault(liars, "inverted", gain=5, on=100, off=100)
 
 
-def fleets(count=40):
+def fleets(_folder, count=40):
+    """The guard in random fleets."""
     accuracies, aside, delays = defaultdict(list), [], []
     for seed in range(count):
         random = np.random.default_rng(seed)
@@ -146,7 +144,8 @@ def fleets(count=40):
         print(f"{title}: {met} of {len(each)} reach 0.99; the lowest", np.sort(each)[:3].round(3))
 
 
-def speed(rounds=2000):
+def speed(_folder, rounds=2000):
+    """What a round costs."""
     random = np.random.default_rng(1)
     for agents in (12, 1000):
         guard, weights = Guard(np.zeros((agents, 3)), 0.05), np.full(agents, 1 / agents)
@@ -157,5 +156,6 @@ def speed(rounds=2000):
         print(f"{agents} agents: {(time.process_time() - start) / rounds * 1e3:.2f} ms a round")
 
 
-if __name__ == "__main__":
-    {"rules": rules, "fleets": fleets, "speed": speed}[sys.argv[1]]()
+def main(folder):
+    for part in (rules, fleets, speed):
+        part(folder)

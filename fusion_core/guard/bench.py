@@ -7,6 +7,7 @@ from typing import get_args
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.guard.bursts import Bursts
 from fusion_core.guard.contradiction import Contradiction
 from fusion_core.guard.deafness import Deafness
 from fusion_core.guard.erratic import Erratic
@@ -15,8 +16,8 @@ from fusion_core.guard.restraint import Restraint
 from fusion_core.guard.testimony import HIGHEST, Testimony
 from fusion_core.rules import Aside, Reason, fade
 
-# An agent's doubt is the sum of the two scores that need no peers.
-_NO_VOTE = 5.0  # of the doubt
+# An agent's doubt is the sum of its deaf and its erratic score. Bursts count as erratic.
+_NO_VOTE = 5.0  # of the doubt without the bursts, which depend on the vote
 _SET_ASIDE = 20.0  # of the doubt and the contradiction together
 _TAKEN_BACK = 10.0  # of each of them
 _UNDER_HALF = 0.5 - 1e-9
@@ -51,7 +52,7 @@ class Guard:
         shape = self._priors.shape
         self._deafness, self._erratic = Deafness(shape), Erratic(shape, forgetting)
         self._contradiction, self._restraint = Contradiction(shape), Restraint(shape, forgetting)
-        self._relapse = Relapse(shape[1:])
+        self._bursts, self._relapse = Bursts(shape[1:]), Relapse(shape[1:])
         self._spoke: Bools = np.zeros(shape[1:], bool)
         self._stale: Bools = np.zeros(shape[1:], bool)  # its prior dates from before a rebuild
         self._aside: Bools = np.zeros(shape[1:], bool)
@@ -118,10 +119,13 @@ class Guard:
     def _rule(self, said: Testimony, weights: Floats) -> Bools:
         """Set agents aside and take them back. Give those that were just set aside."""
         deaf, erratic = self._deafness.weigh(said), self._erratic.weigh(said)
-        doubt = deaf + erratic
         # Once an agent is left out, the belief moves away and its lie looks more like evidence.
-        self._voteless = (doubt > _NO_VOTE) | (self._voteless & self._aside)
-        contrary = self._contradiction.weigh(said, weights * ~self._voteless, self._aside)
+        self._voteless = (deaf + erratic > _NO_VOTE) | (self._voteless & self._aside)
+        peers = self._contradiction
+        contrary = peers.weigh(said, weights * ~self._voteless, self._aside)
+        bursts = self._bursts.weigh(said.heard, self._erratic.won, peers.at_odds, peers.vote_moved)
+        erratic = np.maximum(erratic, bursts)
+        doubt = deaf + erratic
         uncleared = self._suspect & (np.maximum(doubt, contrary) > _TAKEN_BACK)
         held = self._relapse.holds(said.heard, self._suspect, doubt > _TAKEN_BACK)
         aside = self._suspect = uncleared | held | (doubt + contrary > _SET_ASIDE)

@@ -27,6 +27,7 @@ _REJECTED = 3.0
 _FADE = 0.002  # a round, so that an agent that has gone silent loses its vote
 _CALM = 8  # the uplinks without dissent that make a witness
 _MINORITY = 0.4  # where more of the weight dissents, the fleet is divided and nobody is charged
+_AT_ODDS = 1.0  # of the score
 _TIE = 1e-9
 
 
@@ -41,10 +42,20 @@ class Contradiction:
         self.score: Floats = np.zeros(fleet)
         self.dissenting: Bools = np.zeros(fleet, bool)
         self.witnesses: Bools = np.zeros(fleet, bool)
+        self._winners: Bools = np.ones((hypotheses, 1, *fleet[1:]), bool)
+        self.vote_moved: Bools = ~self._winners[0]
+
+    @property
+    def at_odds(self) -> Bools:
+        """Who dissents, or lately did, against witnesses that can see the difference."""
+        return (self._unrest > 0) & (self.score > _AT_ODDS)
 
     def weigh(self, said: Testimony, votes: Floats, aside: Bools) -> Floats:
         """Being set aside costs no vote, so that a wrong ruling cannot lock itself in."""
-        self.dissenting = self._vote(votes)
+        winners = self._vote(votes)
+        self.vote_moved = ~np.asarray((winners & self._winners).any(axis=0))
+        self._winners = winners
+        self.dissenting = ~np.asarray((winners & (self._tracks[:, 0] >= -_REJECTED)).any(axis=0))
         self._unrest = np.where(self.dissenting, _CALM, self._unrest - said.heard)
         self.witnesses = (self._unrest <= 0) & (votes > 0) & ~aside
 
@@ -66,11 +77,9 @@ class Contradiction:
         return self.score
 
     def _vote(self, votes: Floats) -> Bools:
-        """Who rejects every hypothesis that has the most support."""
-        own = self._tracks[:, 0]
-        support = (np.exp(own / 2) * votes).sum(axis=1, keepdims=True)
-        winners = support >= support.max(axis=0) - _TIE
-        return ~np.asarray((winners & (own >= -_REJECTED)).any(axis=0))
+        """The hypotheses that have the most support, (hypotheses, 1, ...)."""
+        support = (np.exp(self._tracks[:, 0] / 2) * votes).sum(axis=1, keepdims=True)
+        return np.asarray(support >= support.max(axis=0) - _TIE)
 
     def _peers(self, said: Testimony, witnessed: Floats) -> Floats:
         """The evidence of each agent's witnesses, which do not include the agent itself.

@@ -29,6 +29,8 @@ class Erratic:
         self._forgetting = forgetting
         self._alone: Floats = np.zeros(shape)  # the belief from the agent's own evidence
         self._last: Floats = np.zeros(shape)  # the last uplink's evidence, as probabilities
+        self.won: Floats = np.zeros(shape[1:])
+        """On the last round's uplinks."""
         self._score, self._count, self._agreement = np.zeros((3, *shape[1:]))
 
     def weigh(self, said: Testimony) -> Floats:
@@ -39,8 +41,8 @@ class Erratic:
         # A refuted belief is dropped, so that a change of state pays once, and a blip twice.
         alone = prior * (won < _MOST_WON) + said.evidence
         self._alone = np.maximum(alone - alone.max(axis=0), -_SUREST)
-        won *= self._fickleness(said, likelihood / likelihood.sum(axis=0))
-        score: Floats = np.minimum(said.forgiven(self._score) + won, HIGHEST)
+        self.won = won * self._fickleness(said, likelihood / likelihood.sum(axis=0))
+        score: Floats = np.minimum(said.forgiven(self._score) + self.won, HIGHEST)
         self._score = score
         return score
 
