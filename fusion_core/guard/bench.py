@@ -20,6 +20,7 @@ from fusion_core.rules import Aside, Reason, fade
 _NO_VOTE = 5.0  # of the doubt without the bursts, which depend on the vote
 _SET_ASIDE = 20.0  # of the doubt and the contradiction together
 _TAKEN_BACK = 10.0  # of each of them
+_LASTING = 2 * _SET_ASIDE
 _UNDER_HALF = 0.5 - 1e-9
 _REASONS: tuple[Reason, ...] = get_args(Reason)
 
@@ -123,6 +124,7 @@ class Guard:
         self._voteless = (deaf + erratic > _NO_VOTE) | (self._voteless & self._aside)
         peers = self._contradiction
         contrary = peers.weigh(said, weights * ~self._voteless, self._aside)
+        self._bursts.drop(deaf + erratic + contrary > _LASTING)
         bursts = self._bursts.weigh(said.heard, self._erratic.won, peers.at_odds, peers.vote_moved)
         erratic = np.maximum(erratic, bursts)
         doubt = deaf + erratic

@@ -23,3 +23,7 @@ class Bursts:
         change = _GAIN * won * at_odds - _ALLOWANCE * heard - _REFUND * vote_moved
         self._score = (self._score + change).clip(0, _HIGHEST)
         return self._score
+
+    def drop(self, lasting: Bools) -> None:
+        """A lasting fault is the other tests' business, and is forgiven at their pace."""
+        self._score = self._score * ~lasting
