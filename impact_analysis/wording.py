@@ -32,7 +32,7 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def percent(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.1%}"
+    return "-" if math.isnan(value) else f"{value:z.1%}"
 
 
 def points(change: float) -> str:

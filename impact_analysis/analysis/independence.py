@@ -133,7 +133,7 @@ def _scatter(sums: Floats) -> Floats:
 
 
 def _correlation(scatter: Floats) -> Floats:
-    return np.asarray(scatter[2] / np.sqrt(scatter[0] * scatter[1]).clip(1e-150))
+    return np.asarray(scatter[2] / (np.sqrt(scatter[0]) * np.sqrt(scatter[1])).clip(1e-150))
 
 
 def _p_values(correlation: Floats, pairs: Floats | int, testable: Bools) -> Floats:

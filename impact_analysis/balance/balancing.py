@@ -62,7 +62,8 @@ class _Roles:
 
     def notes(self, problem: Problem, new: Floats) -> list[str]:
         agents, measured = problem.scenario.agents, problem.basis == "measured"
-        seldom = f"were muted or spoke under {LEAST_UPLINKS} times" if measured else "never speak"
+        unfair = f"were muted, were set aside or spoke under {LEAST_UPLINKS} times"
+        seldom = unfair if measured else "never speak"
         slight = (new < problem.fleet.weights) & (new * self.free.sum() < 10 * LEAST_WEIGHT)
         remarks = {
             "Left at weight 0": self.off,

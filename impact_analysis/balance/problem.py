@@ -53,7 +53,8 @@ class Problem:
     def measured(cls, scenario: Scenario, examination: Examination, muted: Set[str]) -> Self:
         """With the participation, informativeness and states of a run of the same agents.
 
-        An agent that was `muted` for a time would pass for a quiet one, and so gain weight.
+        An agent that was `muted` for a time would pass for a quiet one, and so gain weight. So
+        would one that the guard set aside, whose lies were also taken back and do not count here.
         """
         analysis, names = examination.analysis, scenario.hypotheses
         agents = [analysis.agents[agent.name] for agent in scenario.agents]
@@ -67,11 +68,13 @@ class Problem:
             raise InputError("the run holds no round with a truth or a decision to measure by")
         _check_size(scenario, len(rounds))
 
+        judged = np.array([agent.aside > 0 for agent in agents])
+
         def evidence(truth: str) -> Floats:
             rows = [[a.informativeness_by_state[truth].get(h, 0.0) for h in names] for a in agents]
-            return np.nan_to_num(rows)
+            return np.nan_to_num(rows).clip(np.where(judged, 0, -np.inf)[:, None])
 
-        spoke = np.array([agent.participation for agent in agents])
+        spoke = np.array([agent.heard if agent.aside else agent.participation for agent in agents])
         return cls(
             scenario,
             "measured",
@@ -80,6 +83,7 @@ class Problem:
             {state: evidence(names[state]) for state in rounds},
             np.array(list(rounds.values())) / sum(rounds.values()),
             (np.rint(spoke * analysis.rounds) < LEAST_UPLINKS)
+            | judged
             | [agent.name in muted for agent in scenario.agents],
         )
 

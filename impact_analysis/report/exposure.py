@@ -57,7 +57,7 @@ def exposure_section(
     if lie := weakest[order[0]]:
         means = f"a lie of {number(lie.strength, 3)} nats" if lie.strength else "a uniform belief"
         finding = (
-            f"{'Without the guard, and by' if guarded else 'By'} the theory, "
+            f"{'If the guard missed the lie, then by' if guarded else 'By'} the theory, "
             f"{quote(agents[order[0]].name)} alone can overturn the decision, from "
             f"{quote(lie.truth)} to {quote(lie.towards)}, with {means}."
         )

@@ -48,9 +48,10 @@ def _strongest(analysis: Analysis) -> str | None:
     if not effects:
         return "The run is too short to tell how much each agent sways the decision."
     aside = "Without the run's own pins, " if analysis.pinned else ""
+    unseen = " unnoticed by the guard," if analysis.guard else ""
     return (
-        f"{aside}{quote(name)} sways the decision most. Had it been pinned to the uniform belief, "
-        f"{', and '.join(effects)}."
+        f"{aside}{quote(name)} sways the decision most. Had it been pinned to the uniform belief,"
+        f"{unseen} {', and '.join(effects)}."
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
+from fusion_core.errors import listing
 from impact_analysis import wording
 from impact_analysis.analysis import Examination
 from impact_analysis.plotting import encoded, styled
@@ -78,6 +79,7 @@ def _pictures(view: View, examination: Examination) -> dict[str, object]:
         "liar": liar,
         "fairness": fairness,
         "exposure": exposure,
+        "absent": listing((list(analysis.agents)[k] for k in examination.policy.muted), most=5),
         "period": f"{format_time(traces.start)} to {format_time(traces.end)}",
         "rounds_in_bin": analysis.rounds / len(traces.margin),
     }

@@ -84,7 +84,8 @@ def trace(view: View, examination: Examination) -> Traces:
     sizes, commonest = np.diff(bins.edges), truth.argmax(axis=1)
     theory = np.full(bins.count, np.nan)
     if examination.expectation.holds:
-        theory = np.where(limited, np.nan, _theory(stretches, bins, examination) / sizes)
+        sums = _theory(view.log.start.fused, stretches, bins, examination)
+        theory = np.where(limited, np.nan, sums / sizes)
     return Traces(
         edges=bins.edges.astype(float) - 0.5,
         belief=belief / sizes[:, None],
@@ -121,10 +122,13 @@ class _Bins:
         return rows, *np.unique(touched, return_index=True)
 
 
-def _theory(stretches: list[_Stretch], bins: _Bins, examination: Examination) -> Floats:
+def _theory(
+    opening: Floats, stretches: list[_Stretch], bins: _Bins, examination: Examination
+) -> Floats:
+    """From the belief that the log opens with, which is not uniform if its start was archived."""
     expectation = examination.expectation
     size = len(expectation.scenario.agents), len(expectation.scenario.hypotheses)
-    path, sums, end = MeanPath(np.zeros(size[1])), np.zeros(bins.count), int(bins.edges[-1])
+    path, sums, end = MeanPath(opening), np.zeros(bins.count), int(bins.edges[-1])
     fleets = {
         policy: (expectation.fleet.under(heard), PinMask.of(heard.pins, *size))
         for policy in {stretch.policy for stretch in stretches}

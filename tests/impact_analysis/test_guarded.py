@@ -67,11 +67,20 @@ def test_the_export_and_the_report_say_what_the_guard_did(guarded, tmp_path):
     spell = fleetfuse.report(guarded, tmp_path / "report.html").set_aside[0]
     page = (tmp_path / "report.html").read_text()
     assert f"<tr><td>agent-2</td><td>{spell.first_round}</td><td>the end</td>" in page
+    assert "If the guard missed the lie" in page
+    assert "the theory leaves out &#34;agent-2&#34;, &#34;agent-4&#34;" in page
     fleetfuse.export(guarded, tmp_path / "uplinks.csv", uplinks=True)
     with (tmp_path / "uplinks.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["agent"] == "agent-2"]
     expected = ["limited" if int(r["round"]) < spell.first_round else spell.reason for r in rows]
     assert [row["guard"] for row in rows] == expected
+
+
+def test_balance_leaves_the_weight_of_an_agent_that_was_set_aside(guarded):
+    result = fleetfuse.balance(guarded)
+    assert (result.weights["agent-2"], result.weights["agent-4"]) == (0.125, 0.125)
+    assert result.after.largest_impact < result.before.largest_impact / 2
+    assert "were set aside" in result.notes[0]
 
 
 def test_with_nobody_lying_the_guard_changes_no_bit():
@@ -129,8 +138,9 @@ def test_no_closed_form_is_offered_for_another_rule(tmp_path):
     for command in (fleetfuse.theory, fleetfuse.balance):
         with pytest.raises(InputError, match="no closed form holds for median pooling"):
             command(trio_table(pooling="median"))
-    memory.logged(tmp_path / "run", trio(pooling="median"))
+    memory.logged(tmp_path / "run", trio(pooling="median", rounds=30))
     fleetfuse.report(tmp_path / "run", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "No closed form holds" in page
+    assert "does not make median pooling safe" in page
     assert not re.search("side by side|overturn|nan", re.sub(r'src="[^"]*"', "", page))

@@ -10,6 +10,7 @@ from playwright.sync_api import sync_playwright
 
 import fleetfuse
 from fusion_core.rules import UNKNOWN
+from fusion_core.runlog import RunLog, writer
 from impact_analysis.analysis import examine
 from impact_analysis.report.traces import trace
 from impact_analysis.view import View
@@ -73,6 +74,17 @@ def test_without_labels_the_plot_follows_the_decision_with_nobody_pinned(tmp_pat
     assert traces.margin[100:] == pytest.approx(beliefs[:, 0] - beliefs[:, 1])
     assert np.max(traces.margin[100:]) < 0
     assert traces.theory[-1] == pytest.approx(-8.39375, abs=0.01)
+
+
+def test_the_theory_of_an_archived_log_goes_on_from_its_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_SEGMENT_ROUNDS", 100)
+    memory.logged(tmp_path, paper(interventions=[], rounds=110))
+    before = fleetfuse.history(tmp_path).log_beliefs[99]
+    min(tmp_path.glob("*.fflog")).unlink()
+    view = View(RunLog(tmp_path))
+    growth = 0.173  # Σ π p d
+    expected = before[0] - before[1] + growth * np.arange(1, 11)
+    assert trace(view, examine(view)).theory == pytest.approx(expected, abs=0.01)
 
 
 def test_names_stay_text_in_the_page_and_in_the_plots(browser, tmp_path):
