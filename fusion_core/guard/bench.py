@@ -19,8 +19,9 @@ from fusion_core.rules import Aside, Reason, fade
 # An agent's doubt is the sum of its deaf and its erratic score. Bursts count as erratic.
 _NO_VOTE = 5.0  # of the doubt without the bursts, which depend on the vote
 _SET_ASIDE = 20.0  # of the doubt and the contradiction together
+_BORNE_OUT = 8.0  # of the scores other than the erratic test's own
 _TAKEN_BACK = 10.0  # of each of them
-_LASTING = 2 * _SET_ASIDE
+_EVER_ERRATIC, _LASTING = 15.0, 40.0  # scores that short bursts do not reach
 _UNDER_HALF = 0.5 - 1e-9
 _REASONS: tuple[Reason, ...] = get_args(Reason)
 
@@ -124,13 +125,15 @@ class Guard:
         self._voteless = (deaf + erratic > _NO_VOTE) | (self._voteless & self._aside)
         peers = self._contradiction
         contrary = peers.weigh(said, weights * ~self._voteless, self._aside)
-        self._bursts.drop(deaf + erratic + contrary > _LASTING)
+        self._bursts.drop((erratic > _EVER_ERRATIC) | (deaf + erratic + contrary > _LASTING))
         bursts = self._bursts.weigh(said.heard, self._erratic.won, peers.at_odds, peers.vote_moved)
         erratic = np.maximum(erratic, bursts)
         doubt = deaf + erratic
         uncleared = self._suspect & (np.maximum(doubt, contrary) > _TAKEN_BACK)
         held = self._relapse.holds(said.heard, self._suspect, doubt > _TAKEN_BACK)
-        aside = self._suspect = uncleared | held | (doubt + contrary > _SET_ASIDE)
+        # A poor but honest classifier is erratic too, and may be the only one that can see.
+        borne_out = self._suspect | (np.maximum(deaf + bursts, contrary) > _BORNE_OUT)
+        aside = self._suspect = uncleared | held | (borne_out & (doubt + contrary > _SET_ASIDE))
         if ((aside * weights).sum(axis=0) >= _UNDER_HALF).any():
             guilty = self._voteless | self._contradiction.dissenting
             aside = _under_half(aside, 2 * guilty + self._aside, weights)

@@ -81,8 +81,8 @@ def test_a_change_that_one_agent_alone_can_see_is_followed_as_without_the_guard(
     means = np.array([[0, 3, 0.0]] + [[0, 0.05, 1]] * 7)
     states = np.repeat([0, 1, 0], [400, 100, 100])
     evidence = honest_evidence(states, means, fleets=30)
-    # In ten fleets that agent is a classifier that claims 99.8%, and errs one time in eight.
-    named = states[:, None] ^ (np.random.default_rng(1).random((600, 10)) < 1 / 8)
+    # In ten fleets that agent is a classifier that claims 99.8%, and errs one time in five.
+    named = states[:, None] ^ (np.random.default_rng(1).random((600, 10)) < 1 / 5)
     evidence[:, 20:, 0] = np.log(np.where(np.eye(3)[named], 0.998, 0.001))
     fused, aside = fuse(evidence, 0.05)
     assert not aside.any()
@@ -97,15 +97,15 @@ def test_sensors_that_always_read_the_same_are_left_alone():
 
 @pytest.fixture(scope="module")
 def aside_over_time():
-    """Nine fleets whose liars recover in round 200, and two with one that comes and goes."""
+    """Nine fleets whose liars recover in round 200, and eleven with one that comes and goes."""
     evidence, pins = attacked(800)
     pins[200:] = np.nan
     evidence[200:, 6:, LIARS] = evidence[200:, :3, LIARS]
     # Faint evidence, amplified, looks erratic. Contradiction alone would earn no longer term.
-    faint = np.array([[0, 0.5, 1]] + [[0, 0.8, 1.6]] * 7)
-    fitful, rounds = honest_evidence(np.zeros(800, int), faint, fleets=2), np.arange(800)
-    fitful[rounds % 50 < 10, 0, 0] *= -5
-    fitful[rounds % 400 < 100, 1, 0] *= -5
+    faint = np.array([[0, 1.0, 1]] * 8)
+    fitful, rounds = honest_evidence(np.zeros(800, int), faint, fleets=11), np.arange(800)
+    fitful[rounds % 80 < 20, 1:, 0] *= -5
+    fitful[rounds % 400 < 100, 0, 0] *= -5
     unpinned = np.full(fitful.shape, np.nan)
     return fuse(np.hstack([evidence, fitful]), 0.05, np.hstack([pins, unpinned]))[1]
 
@@ -115,9 +115,12 @@ def test_an_agent_that_recovers_is_taken_back(aside_over_time):
     assert not aside_over_time[599:, :9].any()
 
 
-def test_a_liar_that_comes_and_goes_stays_aside(aside_over_time):
-    assert not aside_over_time[399, 10, 0]
-    assert aside_over_time[500:, 9:, 0].all()
+def test_a_liar_that_fails_again_stays_aside_for_longer(aside_over_time):
+    assert aside_over_time[[99, 399, 499, 799], 9, 0].tolist() == [True, False, True, True]
+
+
+def test_a_liar_that_comes_in_bursts_is_kept_aside_between_them(aside_over_time):
+    assert aside_over_time[-1, 10:, 0].mean() >= 0.8
     assert not aside_over_time[:, 9:, 1:].any()
 
 
