@@ -118,8 +118,7 @@ class Guard:
         evidence -= evidence.max(axis=0)
         return priors, Testimony(heard, span, beliefs, evidence, evidence / span)
 
-    def _rule(self, said: Testimony, weights: Floats) -> Bools:
-        """Set agents aside and take them back. Give those that were just set aside."""
+    def _scores(self, said: Testimony, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         deaf, erratic = self._deafness.weigh(said), self._erratic.weigh(said)
         # Once an agent is left out, the belief moves away and its lie looks more like evidence.
         self._voteless = (deaf + erratic > _NO_VOTE) | (self._voteless & self._aside)
@@ -127,6 +126,11 @@ class Guard:
         contrary = peers.weigh(said, weights * ~self._voteless, self._aside)
         self._bursts.drop((erratic > _EVER_ERRATIC) | (deaf + erratic + contrary > _LASTING))
         bursts = self._bursts.weigh(said.heard, self._erratic.won, peers.at_odds, peers.vote_moved)
+        return deaf, erratic, bursts, contrary
+
+    def _rule(self, said: Testimony, weights: Floats) -> Bools:
+        """Set agents aside and take them back. Give those that were just set aside."""
+        deaf, erratic, bursts, contrary = self._scores(said, weights)
         erratic = np.maximum(erratic, bursts)
         doubt = deaf + erratic
         uncleared = self._suspect & (np.maximum(doubt, contrary) > _TAKEN_BACK)

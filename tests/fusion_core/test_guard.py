@@ -104,7 +104,8 @@ def aside_over_time():
     # Faint evidence, amplified, looks erratic. Contradiction alone would earn no longer term.
     faint = np.array([[0, 1.0, 1]] * 8)
     fitful, rounds = honest_evidence(np.zeros(800, int), faint, fleets=11), np.arange(800)
-    fitful[rounds % 80 < 20, 1:, 0] *= -5
+    fitful[:, 1:] = honest_evidence(np.zeros(800, int), 1.3 * faint, fleets=10)
+    fitful[rounds % 50 < 10, 1:, 0] *= -5
     fitful[rounds % 400 < 100, 0, 0] *= -5
     unpinned = np.full(fitful.shape, np.nan)
     return fuse(np.hstack([evidence, fitful]), 0.05, np.hstack([pins, unpinned]))[1]
@@ -120,7 +121,7 @@ def test_a_liar_that_fails_again_stays_aside_for_longer(aside_over_time):
 
 
 def test_a_liar_that_comes_in_bursts_is_kept_aside_between_them(aside_over_time):
-    assert aside_over_time[-1, 10:, 0].mean() >= 0.8
+    assert aside_over_time[600:, 10:, 0].mean() >= 0.9
     assert not aside_over_time[:, 9:, 1:].any()
 
 
