@@ -21,8 +21,9 @@ class Bursts:
 
     def weigh(self, heard: Bools, won: Floats, at_odds: Bools, vote_moved: Bools) -> Floats:
         change = _GAIN * won * at_odds - _ALLOWANCE * heard - _REFUND * vote_moved
-        self._score = (self._score + change).clip(0, _HIGHEST)
-        return self._score
+        score: Floats = (self._score + change).clip(0, _HIGHEST)
+        self._score = score
+        return score
 
     def drop(self, lasting: Bools) -> None:
         """A lasting fault is the other tests' business, and is forgiven at their pace."""
