@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
+from threadpoolctl import threadpool_limits
 
 from fusion_core.arrays import Floats
 from impact_analysis.balance.limits import Limit, Limits
@@ -49,11 +50,12 @@ class Search:
         equal = simplex.position(np.zeros(len(simplex.free)))
         least = LEAST_WEIGHT / len(simplex.groups)
         present = simplex.position(np.log(self._problem.fleet.weights.clip(least)))
-        for start in (self._equalised(simplex), equal, present):
-            for weights in self._descend(simplex, start):
-                level = self._at(weights).log_impacts.max()
-                if level < to_beat and not self._past(weights, _TOLERANCE):
-                    best, to_beat = weights, level - _TOLERANCE
+        with threadpool_limits(1):  # on matrices this small, BLAS's threads cost six times the work
+            for start in (self._equalised(simplex), equal, present):
+                for weights in self._descend(simplex, start):
+                    level = self._at(weights).log_impacts.max()
+                    if level < to_beat and not self._past(weights, _TOLERANCE):
+                        best, to_beat = weights, level - _TOLERANCE
         return best
 
     def limits_met(self, weights: Floats) -> list[Limit]:
