@@ -73,11 +73,11 @@ def resume(folder):
 
 
 def thousand(folder):
-    """1,000 agents at participation 0.5 and 10 rounds a second, for a minute."""
+    """1,000 agents at participation 0.5 and 10 rounds a second, for 300 rounds."""
     with mosquitto.running(folder, TUNED) as broker:
         for protocol in ("asymmetric", "symmetric"):
             scenario = fleet({"name": "a", "count": 1000, "participation": 0.5}, protocol=protocol)
-            options = {"period": 0.1, "rounds": 600, "broker": broker.url, "report": False}
+            options = {"period": 0.1, "rounds": 300, "broker": broker.url, "report": False}
             counts = fleetfuse.run(scenario, out=folder / protocol, **options).messages
             times = fleetfuse.history(folder / protocol).times
             on_time = counts["fused"] / (counts["fused"] + counts["late"])
