@@ -15,6 +15,9 @@ from fusion_core.scenario.names import fold
 
 
 class Feed:
+    recalls = False
+    """Whether `recall` knows every round."""
+
     @property
     def exhausted(self) -> bool:
         """Whether no more evidence will ever come."""
@@ -39,6 +42,8 @@ class Feed:
 class Scripted(Feed):
     """An emulation or a recording, in which each round has its own observation."""
 
+    recalls = True
+
     def __init__(self, scenario: Scenario, make: Callable[[Scenario], Source]) -> None:
         self._scenario, self._make = scenario, make
 
@@ -49,18 +54,16 @@ class Scripted(Feed):
         self._prepare(welcome.round)
 
     def observe(self, number: int) -> Floats | None:
-        if number > self._scenario.rounds:
-            return None
-        # Each agent at a time of its own, or a process of many would miss a deadline every block.
-        if (number + self._stagger) % BLOCK == 0:
-            self._prepare(number + BLOCK)
         return self._source.evidence(number)[self._order]
 
     def recall(self, rounds: range) -> Iterable[tuple[int, Floats]]:
         return ((number, self._source.evidence(number)[self._order]) for number in rounds)
 
     def speaks(self, number: int) -> bool:
-        return self._source.speaks(number)
+        # Each agent at a time of its own, or a process of many would miss a deadline every block.
+        if (number + self._stagger) % BLOCK == 0:
+            self._prepare(number + BLOCK)
+        return number <= self._scenario.rounds and self._source.speaks(number)
 
     def _prepare(self, number: int) -> None:
         """Have the source load the block of this round."""

@@ -145,6 +145,9 @@ class RealTimeAgent(Node):
         )
         assert welcome is not None
         self._unseen = False
+        if feed.recalls and not feed.speaks(number):
+            self._open_until = -math.inf  # it is cheaper to catch up when there is something to say
+            return []
         if (evidence := feed.observe(number)) is None:
             return []
         self._open_until = -math.inf

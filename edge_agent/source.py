@@ -29,7 +29,7 @@ class Source:
         self._participation = scenario.participation(agent)
         self._model = model
         self._observe = observe
-        self._block = lru_cache(maxsize=2)(self._load)  # the present block and the next turn's
+        self._block = lru_cache(maxsize=3)(self._load)  # the present block, and one on each side
 
     def evidence(self, number: int) -> Floats:
         """The log-likelihood of each hypothesis in this round; all 0 without an observation."""

@@ -17,6 +17,8 @@ class Publication(NamedTuple):
 class Node:
     subscriptions: Sequence[str] = ()
     finished = False
+    bursty = False
+    """Whether messages usually come many at once, so that it pays to look for more."""
     wake_at = math.inf
     """When `tick` is next due. Messages that have already arrived are received first."""
 

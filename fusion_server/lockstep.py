@@ -37,6 +37,8 @@ class _Member:
 
 
 class LockstepServer(Node):
+    bursty = True
+
     def __init__(self, fusion: Fusion, topics: Topics, keep: Callable[[Round], None]) -> None:
         self.scenario = scenario = fusion.scenario
         self.subscriptions = (topics.up("+"),)

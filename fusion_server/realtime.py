@@ -42,6 +42,8 @@ _UNHEARD_STATUSES = 10
 class RealTimeServer(Node):
     """Round 1 opens when everyone has joined, or when nobody has for `patience` seconds."""
 
+    bursty = True
+
     def __init__(
         self,
         fusion: Fusion,

@@ -1,6 +1,7 @@
 """The child that holds one agent or several, each with a connection of its own."""
 
 import asyncio
+import gc
 from functools import partial
 
 import edge_agent
@@ -33,4 +34,6 @@ async def work(file: JobFile) -> None:
                 agent.name, job.topics, edge_agent.Scripted(scenario, make)
             )
             agents.append(edge_agent.as_linked(node, agent.link, scenario.seed, agent.name))
+    if len(agents) > 1:
+        gc.set_threshold(50_000)  # a round makes little garbage, and a crowd is slow to search
     await asyncio.gather(*(Link(agent, job.address).run_once() for agent in agents))

@@ -8,6 +8,7 @@ import asyncio
 import os
 import socket
 import ssl
+import time
 from collections.abc import Callable, Sequence
 from typing import cast
 
@@ -20,6 +21,7 @@ from fusion_core.link.paho import MQTT_LOG_ERR, Client, MQTTMessage
 from fusion_core.node import Publication
 
 _BATCH = 1024  # messages read in one go, before timers get their turn
+_PAUSE_SECONDS = 0.5
 _MAX_BACKLOG = 2**25  # bytes that may wait for the socket
 _PACKET_OVERHEAD = 1024  # paho's objects for each packet that waits
 _QUICKACK: int | None = getattr(socket, "TCP_QUICKACK", None)  # Linux only
@@ -28,9 +30,12 @@ _QUICKACK: int | None = getattr(socket, "TCP_QUICKACK", None)  # Linux only
 class Connection:
     """`outcome` ends with `finish`, with the connection, or with an error in a guarded callback."""
 
-    def __init__(self, address: Address, on_messages: Callable[[list[MQTTMessage]], None]) -> None:
+    def __init__(
+        self, address: Address, on_messages: Callable[[list[MQTTMessage]], None], *, bursty: bool
+    ) -> None:
         self._address = address
         self._on_messages = on_messages
+        self._bursty, self._read_at = bursty, 0.0
         self._loop = asyncio.get_running_loop()
         self.outcome: asyncio.Future[None] = self._loop.create_future()
         self.unsent = 0
@@ -124,11 +129,14 @@ class Connection:
         self.finish()
 
     def _read(self) -> None:
-        self._published = False
+        self._published, now = False, time.monotonic()
+        # After a long pause, such as a freeze, the node should see its whole backlog at once.
+        most = _BATCH if self._bursty or now - self._read_at > _PAUSE_SECONDS else 1
+        self._read_at = now
         while True:
             before = len(self._arrived)
             self._client.loop_read()  # one packet a call
-            if not (before < len(self._arrived) < _BATCH or self._holds_more()):
+            if not (before < len(self._arrived) < most or self._holds_more()):
                 break
         if self._client.want_write():
             self._write()

@@ -67,7 +67,7 @@ class Link:
             self._loop.call_soon_threadsafe(self._on_wake)
 
     async def _session(self, patience: int) -> None:
-        connection = Connection(self._address, self._on_messages)
+        connection = Connection(self._address, self._on_messages, bursty=self._node.bursty)
         try:
             await connection.open(self._node.subscriptions, patience)
             if self._trouble:
