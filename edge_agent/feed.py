@@ -53,11 +53,12 @@ class Scripted(Feed):
         self._stagger = welcome.life
         self._prepare(welcome.round)
 
-    def observe(self, number: int) -> Floats | None:
-        return self._source.evidence(number)[self._order]
+    def observe(self, number: int) -> Floats:
+        evidence: Floats = self._source.evidence(number)[self._order]
+        return evidence
 
     def recall(self, rounds: range) -> Iterable[tuple[int, Floats]]:
-        return ((number, self._source.evidence(number)[self._order]) for number in rounds)
+        return ((number, self.observe(number)) for number in rounds)
 
     def speaks(self, number: int) -> bool:
         # Each agent at a time of its own, or a process of many would miss a deadline every block.

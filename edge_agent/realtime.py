@@ -145,7 +145,8 @@ class RealTimeAgent(Node):
         )
         assert welcome is not None
         self._unseen = False
-        if feed.recalls and not feed.speaks(number):
+        speaks = feed.speaks(number)
+        if feed.recalls and not speaks:
             self._open_until = -math.inf  # it is cheaper to catch up when there is something to say
             return []
         if (evidence := feed.observe(number)) is None:
@@ -156,7 +157,7 @@ class RealTimeAgent(Node):
             for earlier, seen in feed.recall(missed):
                 belief.observe(earlier, seen)
         belief.observe(number, evidence)
-        if not feed.speaks(number):
+        if not speaks:
             return []
         self._spoke_in = number
         self.membership.spoke(number, now)

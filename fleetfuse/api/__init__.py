@@ -1,7 +1,7 @@
 """The functions behind the commands. Import them from `fleetfuse` itself."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 FilePath = str | os.PathLike[str]
@@ -11,3 +11,8 @@ Time = str | float | datetime
 
 Progress = Callable[[int, int], None]
 """Hears how much is done, and how much there is in all."""
+
+
+def several(given: Iterable[str]) -> list[str]:
+    """Where a function takes names, one name alone will do."""
+    return [given] if isinstance(given, str) else list(given)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from broker import mosquitto
 from broker.certificates import read_host
 from fleetfuse import scenarios
-from fleetfuse.api import FilePath
+from fleetfuse.api import FilePath, several
 from fleetfuse.api.places import check_period, topics_of
 from fleetfuse.deploy.compose import write_compose
 from fleetfuse.deploy.members import Member, members_of
@@ -67,7 +67,7 @@ def provision(
     """
     source = _read(scenario)
     members = members_of(source.scenario if source else None, readers, parties or {})
-    names = [read_host(host) for host in _several(hosts)]
+    names = [read_host(host) for host in several(hosts)]
     _check_listener(port, bind)
     topics_of(fleet, DEFAULT_PREFIX if prefix is None else prefix)
     if period is not None:
@@ -98,7 +98,7 @@ def revoke(folder: FilePath, names: Iterable[str], *, role: str | None = None) -
         if (known := store.register()) is None:
             raise InputError(f"{folder} is no deployment; give the --out of `provision`")
         with _writing(store, testbed=known.testbed) as register:
-            revoked = [register.revoke(name, role) for name in dict.fromkeys(_several(names))]
+            revoked = [register.revoke(name, role) for name in dict.fromkeys(several(names))]
             withdraw(store, register)
         return _outcome(store, register, revoked=revoked)
 
@@ -152,10 +152,6 @@ def _read(source: scenarios.ScenarioSource | None, **overrides: object) -> Fleet
     table = scenarios.read(source)
     with located(scenarios.title(source)):
         return Fleet(table, resolve(table, **overrides))
-
-
-def _several(given: Iterable[str]) -> Iterable[str]:
-    return [given] if isinstance(given, str) else given
 
 
 def _check_listener(port: int | None, bind: str | None) -> None:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Unpack
 
+from fleetfuse.api import several
 from fleetfuse.api.places import topics_of
 from fleetfuse.operate.nodes import Intervener, Watcher, no_server
 from fusion_core.address import Address, Login
@@ -11,7 +12,6 @@ from fusion_core.control import Request, Status
 from fusion_core.errors import InputError, RunError, located, quote
 from fusion_core.link import Link, run_loop, run_service
 from fusion_core.messages import random_id
-from fusion_core.node import Node
 from fusion_core.scenario.schema import InterventionKeys, read_key
 from fusion_core.topics import DEFAULT_PREFIX
 
@@ -31,7 +31,7 @@ def status(
         watcher.finished = True
 
     watcher = Watcher(topics, on_status)
-    run_loop(_once(watcher, Address.of(broker, **login)))
+    run_loop(Link(watcher, Address.of(broker, **login)).run_once())
     return heard[0]
 
 
@@ -52,10 +52,7 @@ def watch(
         else:
             on_status(latest)
 
-    async def work() -> None:
-        await Link(Watcher(topics, pass_on), address).run_lasting()
-
-    run_service(work())
+    run_service(Link(Watcher(topics, pass_on), address).run_lasting())
 
 
 def intervene(
@@ -71,7 +68,7 @@ def intervene(
 
     It returns that round's number, once the round is in the log.
     """
-    pins, released = {}, [release] if isinstance(release, str) else list(release)
+    pins, released = {}, several(release)
     for name, belief in (pin or {}).items():
         with located(f"the pin of {quote(name)}"):
             pins[name] = read_key("belief", belief, InterventionKeys) or "uniform"
@@ -79,13 +76,9 @@ def intervene(
         raise InputError("there is nothing to do; give --pin or --release")
     intervener = Intervener(topics_of(fleet, prefix), Request(0, random_id(), pins, released))
     try:
-        run_loop(_once(intervener, Address.of(broker, **login)))
+        run_loop(Link(intervener, Address.of(broker, **login)).run_once())
     except (RunError, KeyboardInterrupt) as error:
         if intervener.sent:
             error.add_note("the request was sent, and may be in force; `fleetfuse watch` shows")
         raise
     return intervener.round
-
-
-async def _once(node: Node, address: Address) -> None:
-    await Link(node, address).run_once()

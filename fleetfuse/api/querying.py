@@ -21,11 +21,11 @@ from causal_parties import (
 )
 from causal_parties.query import Settings
 from fleetfuse.api import FilePath, Progress
+from fleetfuse.api.places import topics_of
 from fusion_core.address import Address, Login
 from fusion_core.errors import InputError, located, quote
 from fusion_core.link import Link, run_loop, run_service
-from fusion_core.scenario.names import check_topic_name
-from fusion_core.topics import DEFAULT_FLEET, DEFAULT_PREFIX, Topics
+from fusion_core.topics import DEFAULT_PREFIX
 
 logger = logging.getLogger("fleetfuse")
 
@@ -87,7 +87,7 @@ def serve_party(
 
     The data is read once, at the start. `on_ready` is called whenever the party starts to listen.
     """
-    address, topics = Address.of(broker, **login), _topics(fleet, prefix)
+    address, topics = Address.of(broker, **login), topics_of(fleet, prefix)
     loaded = _linked(_load(party)).with_data()
 
     def announce() -> None:
@@ -123,7 +123,7 @@ def ask(
     """Put a query, as `identify` takes it, from one party to those that `serve_party` runs."""
     query = Query.of(outcome, do, given, versus, check=check)
     effort = Effort(replicates, seed, timeout)
-    address, topics = Address.of(broker, **login), _topics(fleet, prefix)
+    address, topics = Address.of(broker, **login), topics_of(fleet, prefix)
     loaded = _linked(_load(party))
     ready = loaded if check else loaded.with_data()
 
@@ -150,9 +150,3 @@ def _linked(party: Party) -> Party:
             "`fleetfuse identify` answers a party on its own"
         )
     return party
-
-
-def _topics(fleet: str | None, prefix: str) -> Topics:
-    with located("fleet"):
-        check_topic_name(fleet or DEFAULT_FLEET)
-    return Topics(fleet or DEFAULT_FLEET, prefix)

@@ -5,6 +5,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from fleetfuse.api import several
 from fusion_core.rules import Idle, Protocol
 from fusion_core.scenario import Scenario
 from fusion_core.scenario.schema import keyword
@@ -18,6 +19,6 @@ def variants(
         form: Idle = keyword("idle", idle, get_args(Idle))
         pins = [replace(i, pin=replace(i.pin, idle=form)) for i in scenario.interventions]
         scenario = replace(scenario, interventions=tuple(pins))
-    listed = [protocols] if isinstance(protocols, str) else protocols
+    listed = several(protocols)
     chosen = dict.fromkeys(keyword("protocol", name, get_args(Protocol)) for name in listed)
     return [replace(scenario, protocol=protocol) for protocol in chosen or get_args(Protocol)]

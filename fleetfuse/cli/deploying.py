@@ -91,7 +91,7 @@ def revoke(folder: str, names: tuple[str, ...], role: str | None, as_json: bool)
 @click.command()
 @click.argument("scenario", required=False)
 @options.fleet
-@click.option("--prefix", default="fleetfuse", show_default=True, help="The topics' first levels.")
+@options.prefix
 @click.option("--user-prefix", default="", metavar="TEXT", help="It starts each user's name.")
 @readers
 @parties

@@ -80,6 +80,9 @@ SERVICE = {"auto_envvar_prefix": "FLEETFUSE"}
 fleet = click.option(
     "--fleet", help="It names the topics.  [default: the scenario's, or else default]"
 )
+prefix = click.option(
+    "--prefix", default="fleetfuse", show_default=True, help="The topics' first levels."
+)
 
 
 def connection(command: Command) -> Command:
@@ -98,9 +101,7 @@ def connection(command: Command) -> Command:
         return url
 
     for option in (
-        click.option(
-            "--prefix", default="fleetfuse", show_default=True, help="The topics' first levels."
-        ),
+        prefix,
         click.option("--password-file", metavar="FILE", help="Or set FLEETFUSE_PASSWORD."),
         click.option("--user", help="For a broker that wants a login."),
         click.option("--key", metavar="FILE", help="Its key."),

@@ -13,6 +13,7 @@ from typing import Literal
 import msgspec
 
 from broker.mosquitto import Grant
+from fleetfuse.api import several
 from fusion_core.errors import InputError, located, quote
 from fusion_core.scenario import Scenario
 from fusion_core.scenario.names import check_distinct, check_level, check_topic_name
@@ -98,7 +99,7 @@ def check_apart(members: Iterable[Member]) -> None:
 
 
 def _checked(what: str, given: Iterable[str]) -> tuple[str, ...]:
-    names = (given,) if isinstance(given, str) else tuple(given)
+    names = tuple(several(given))
     for name in names:
         check_level(name)
     check_distinct(what, names)

@@ -36,8 +36,8 @@ class Connection:
         self._address = address
         self._on_messages = on_messages
         self._bursty, self._read_at = bursty, 0.0
-        self._loop = asyncio.get_running_loop()
-        self.outcome: asyncio.Future[None] = self._loop.create_future()
+        self.loop = asyncio.get_running_loop()
+        self.outcome: asyncio.Future[None] = self.loop.create_future()
         self.unsent = 0
         """Publications that were dropped because the broker took them too slowly."""
         # A random id, because a broker evicts whoever holds the same one.
@@ -67,14 +67,14 @@ class Connection:
         client.on_subscribe = lambda _client, _data, _id, codes, _: self._on_granted(codes, topics)
         client.on_message = lambda _client, _data, message: self._arrived.append(message)
         client.on_socket_close = lambda *_: self._on_closed()
-        self._loop.add_reader(self._socket, self.guarded, self._read)
+        self.loop.add_reader(self._socket, self.guarded, self._read)
         try:
             async with asyncio.timeout(patience):
                 await self.outcome
         except TimeoutError:
             raise LinkError(f"no MQTT broker answered at {address} within {patience} s") from None
         client.on_log = None  # it would format a line for every message
-        self._subscribed, self.outcome = True, self._loop.create_future()
+        self._subscribed, self.outcome = True, self.loop.create_future()
         if client.socket() is None:
             self._on_closed()
 
@@ -163,14 +163,14 @@ class Connection:
         if waiting != self._writing and self._socket and self._client.socket() is not None:
             self._writing, self._backlog = waiting, 0
             if waiting:
-                self._loop.add_writer(self._socket, self.guarded, self._write)
+                self.loop.add_writer(self._socket, self.guarded, self._write)
             else:
-                self._loop.remove_writer(self._socket)
+                self.loop.remove_writer(self._socket)
 
     def _on_closed(self) -> None:
         if self._socket is not None and self._socket.fileno() >= 0:
-            self._loop.remove_reader(self._socket)
-            self._loop.remove_writer(self._socket)
+            self.loop.remove_reader(self._socket)
+            self.loop.remove_writer(self._socket)
         if self._subscribed:
             self._fail(LinkError(f"the connection to the broker at {self._address} was lost"))
         else:

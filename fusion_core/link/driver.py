@@ -21,12 +21,9 @@ _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_WHEN_REJECTED = 0.1, 1.0, 30.0
 
 
 class Link:
-    """Create it inside a running event loop."""
-
     def __init__(self, node: Node, address: Address) -> None:
         self._node = node
         self._address = address
-        self._loop = asyncio.get_running_loop()
         self._connection: Connection | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = self._upkeep_at = math.inf
@@ -63,8 +60,9 @@ class Link:
 
     def wake(self) -> None:
         """Give the node a tick soon, because something outside it has changed. Thread-safe."""
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._on_wake)
+        if (connection := self._connection) is not None:  # otherwise a tick follows the next login
+            with suppress(RuntimeError):  # the loop has closed
+                connection.loop.call_soon_threadsafe(self._on_wake)
 
     async def _session(self, patience: int) -> None:
         connection = Connection(self._address, self._on_messages, bursty=self._node.bursty)
@@ -119,7 +117,7 @@ class Link:
         if (due := min(node.wake_at, self._upkeep_at)) < self._timer_at:
             if self._timer is not None:
                 self._timer.cancel()
-            self._timer_at, self._timer = due, self._loop.call_at(due, self._on_timer)
+            self._timer_at, self._timer = due, connection.loop.call_at(due, self._on_timer)
 
     def _send(self, publications: list[Publication]) -> None:
         assert self._connection is not None
