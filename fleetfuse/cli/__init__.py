@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import click
 
-from fleetfuse.cli.analyzing import analyze, export, import_run, replay, report
+from fleetfuse.cli.analyzing import analyze, export, report
 from fleetfuse.cli.deploying import acl, compose, provision, revoke
+from fleetfuse.cli.deriving import import_run, replay
+from fleetfuse.cli.fitting import fit
 from fleetfuse.cli.querying import ask, identify, party
-from fleetfuse.cli.running import fit, run, scenario
+from fleetfuse.cli.running import run, scenario
 from fleetfuse.cli.serving import agent, intervene, server, watch
 from fleetfuse.cli.studying import balance, reproduce, simulate, sweep, theory
 from fusion_core.errors import FleetfuseError, InputError
