@@ -64,6 +64,7 @@ def main(folder):
             }
             if fleet.protocol == "synchronous":
                 jobs["Flower"] = partial(flower, 200, 12)
+                jobs["paho alone"] = partial(script, "paho_fleet", broker.port, 1000, 12)
                 jobs["raw sockets"] = partial(script, "socket_fleet", broker.port, 5000, 12)
                 jobs["fleetfuse, embedded broker"] = partial(ours, None, table, processes)
             compare(title, "rounds/s", medians(jobs), more_is_better=True)

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from amqtt.broker import Broker
 from amqtt.plugins.base import BaseAuthPlugin
 from amqtt.session import Session
 
+from broker.routing import IndexedBroker
 from fusion_core.address import LOOPBACK
 
 
@@ -31,7 +31,7 @@ class SecretLogin(BaseAuthPlugin):
 async def serve(secret: str, on_listening: Callable[[int], None]) -> None:
     """Serve until the process ends. `on_listening` hears the port."""
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)  # it warns of each client that leaves
-    broker = Broker(
+    broker = IndexedBroker(
         {
             # The socket is ours: amqtt's own neither tells its port nor takes a long backlog.
             "listeners": {"default": {"type": "external"}},

@@ -21,7 +21,6 @@ from fusion_core.topics import Topics
 logger = logging.getLogger("fleetfuse")
 
 MAX_PROCESSES = 512
-_EMBEDDED_AGENTS = 500  # it holds each message against every agent's topic
 _UNPACKED_AGENTS = 64  # a process for each of these takes about 2.5 GiB
 
 
@@ -54,10 +53,6 @@ def launch(
     labels = (
         [] if recording is None or recording.labels is None else [recording.labels.astype(float)]
     )
-    if address is None and len(scenario.agents) > _EMBEDDED_AGENTS:
-        logger.warning(
-            "the embedded broker is slow for so many agents; use --broker with Mosquitto"
-        )
     with Children() as children:
         address = address or start_broker(children)
         job = ServerJob(

@@ -28,6 +28,26 @@ async def test_the_secret_lets_a_client_in(embedded):
         assert (await anext(client.messages)).payload == b"hello"
 
 
+async def test_a_message_reaches_just_those_whose_filter_matches_even_after_one_left(embedded):
+    def client():
+        return aiomqtt.Client("127.0.0.1", embedded[1], username="u", password="open-sesame")
+
+    async with client() as gone:
+        await gone.subscribe([("f/a", 0), ("f/+", 0)])
+    async with client() as exact, client() as level, client() as tree:
+        expected = {
+            exact: ("f/a", ["f/a", "end"]),
+            level: ("f/+", ["f/a", "f/b", "end"]),
+            tree: ("f/#", ["f/a", "f/b", "f/a/x", "end"]),
+        }
+        for receiver, (topic_filter, _) in expected.items():
+            await receiver.subscribe([(topic_filter, 0), ("end", 0)])
+        for topic in ("f/a", "f/b", "g/a", "f/a/x", "end"):
+            await exact.publish(topic, b"x")
+        for receiver, (_, topics) in expected.items():
+            assert [(await anext(receiver.messages)).topic.value for _ in topics] == topics
+
+
 @pytest.mark.parametrize(
     "login", [{}, {"username": "fleetfuse"}, {"username": "fleetfuse", "password": "öpen"}]
 )
