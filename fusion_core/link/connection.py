@@ -129,23 +129,23 @@ class Connection:
         self.finish()
 
     def _read(self) -> None:
-        self._published, now = False, time.monotonic()
+        client, arrived, now = self._client, self._arrived, time.monotonic()
         # After a long pause, such as a freeze, the node should see its whole backlog at once.
         most = _BATCH if self._bursty or now - self._read_at > _PAUSE_SECONDS else 1
-        self._read_at = now
+        self._published, self._read_at = False, now
         while True:
-            before = len(self._arrived)
-            self._client.loop_read()  # one packet a call
-            if not (before < len(self._arrived) < most or self._holds_more()):
+            before = len(arrived)
+            client.loop_read()  # one packet a call
+            if not (before < len(arrived) < most or (self._address.tls and self._holds_more())):
                 break
-        if self._client.want_write():
+        if client.want_write():
             self._write()
-        arrived, self._arrived = self._arrived, []
         if self._subscribed and not self.outcome.done():
             self._on_messages(arrived)
+        arrived.clear()
         # A broker that leaves Nagle's algorithm on, as Mosquitto does by default, holds its next
         # message until we acknowledge this one. A delayed acknowledgement costs 40 ms a round.
-        if not self._published and _QUICKACK is not None and (sock := self._client.socket()):
+        if not self._published and _QUICKACK is not None and (sock := client.socket()):
             cast(socket.socket, sock).setsockopt(socket.IPPROTO_TCP, _QUICKACK, 1)
 
     def _holds_more(self) -> bool:
