@@ -5,7 +5,7 @@ PEERS := build/peers
 SCENARIO ?= road
 TESTBED ?= testbed
 
-.PHONY: run test lint calibrate bench images testbed check-images
+.PHONY: run test lint docs calibrate bench images testbed check-images
 
 run: $(VENV)/.installed
 	$(BIN)/fleetfuse run $(ARGS)
@@ -20,6 +20,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/write_commands.py > docs/commands.md
 
 calibrate: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/impact_analysis/test_calibration.py --seeds 400 -s

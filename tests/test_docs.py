@@ -5,6 +5,8 @@ A `sh` or `python` block is run. A `console` block needs something that a test c
 
 import os
 import re
+import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -55,10 +57,21 @@ def test_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
 
-def test_every_flag_and_scenario_key_is_documented():
-    manual = "".join(map(text_of, PAGES))
-    flags = {flag for c in main.commands.values() for p in c.params for flag in p.opts}
-    assert [flag for flag in flags if flag.startswith("--") and flag not in manual] == []
+def test_the_page_of_commands_is_what_make_docs_writes():
+    page = runpy.run_path(ROOT / "docs/write_commands.py")["page"]
+    assert text_of("commands.md") == "\n".join(page()) + "\n"
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_a_command_has_examples_that_parse(name):
+    command = main.commands[name]
+    examples = re.findall(rf"fleetfuse {name} ([^&\n]*)", command.help.replace("\\\n", ""))
+    assert examples
+    for example in examples:
+        command.make_context(name, shlex.split(example))
+
+
+def test_every_scenario_key_is_documented():
     structs = [schema.ScenarioKeys, schema.AgentKeys, schema.InterventionKeys, *KINDS.values()]
     structs += [schema.LinkKeys, schema.OutageKeys, schema.FaultKeys]
     keys = {key for struct in structs for key in struct.__struct_fields__}

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Unpack
 
 from fleetfuse import folders, scenarios
 from fleetfuse.api import FilePath, Progress
@@ -9,7 +10,7 @@ from fleetfuse.api.logs import analyze
 from fleetfuse.api.places import check_period
 from fleetfuse.testbed import launcher
 from fleetfuse.testbed.recording import read_recording
-from fusion_core.address import Address
+from fusion_core.address import Address, Login
 from fusion_core.errors import InputError, located
 from fusion_core.rules import Protocol
 from fusion_core.spans import Span
@@ -31,29 +32,33 @@ def run(
     rows: str | None = None,
     label: str | None = None,
     broker: str | None = None,
-    password: str | None = None,
     processes: int | None = None,
     period: float | None = None,
     report: bool = True,
     on_progress: Progress | None = None,
+    **login: Unpack[Login],
 ) -> Analysis:
     """Run a scenario over MQTT, log it in the folder `out`, and analyse the log.
 
     The agents draw their observations from their models, or with `data` read them from the `rows`
     of a CSV (such as "501:"), whose column `label` may hold the truth. `broker` is the URL of an
-    existing broker to use in place of the embedded one, and `password` is for the user that the URL
-    names. With a `period`, rounds close after so many seconds, and not when all have answered. All
-    input is checked before any process starts. Unless `report` is false, the folder also gets
-    report.html.
+    existing broker to use in place of the embedded one, and the server and every agent share the
+    `login` there. With a `period`, rounds close after so many seconds, and not when all have
+    answered. All input is checked before any process starts. Unless `report` is false, the folder
+    also gets report.html.
     """
     if data is None and (rows is not None or label is not None):
         raise InputError("--rows and --label choose from a recording, so they need --data")
+    if unknown := login.keys() - Login.__annotations__:
+        raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
+    if broker is None and any(value for key, value in login.items() if key != "password"):
+        raise InputError("a login or a certificate is for a broker of your own; give --broker")
     if period is not None:
         check_period(period)
     loaded = scenarios.load(scenario, protocol=protocol, rounds=rounds, seed=seed, label=label)
     with located(scenarios.title(scenario)):
         loaded.check_runnable(emulated=data is None)
-    address = None if broker is None else Address.of(broker, password=password)
+    address = None if broker is None else Address.of(broker, **login)
     path = folders.fresh_folder(Path(scenarios.title(scenario)).stem) if out is None else Path(out)
     folders.check_unused(path)
     recording = None

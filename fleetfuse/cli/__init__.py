@@ -21,35 +21,35 @@ from fleetfuse.cli.studying import balance, reproduce, simulate, sweep, theory
 from fusion_core.errors import FleetfuseError, InputError
 
 
-class _Task(NamedTuple):
+class Task(NamedTuple):
     title: str
     commands: list[click.Command]
     example: str
 
 
-_TASKS = [
-    _Task("Run a fleet on this machine", [run, scenario, fit], "run road --out runs/road"),
-    _Task(
+TASKS = [
+    Task("Run a fleet on this machine", [run, scenario, fit], "run road --out runs/road"),
+    Task(
         "Find who sways the decision",
         [analyze, report, replay, export, import_run],
         "replay runs/road --mute bus --out runs/no-bus",
     ),
-    _Task(
+    Task(
         "Predict and plan",
         [theory, balance, simulate, sweep, reproduce],
         "balance paper --out fair.toml",
     ),
-    _Task(
+    Task(
         "Run a fleet in the field",
         [server, agent, watch, intervene],
         "server road --broker mqtt://127.0.0.1:1883 --out runs/depot",
     ),
-    _Task(
+    Task(
         "Secure it, or put it in containers",
         [provision, revoke, acl, compose],
         "provision road --host hub.local --out depot",
     ),
-    _Task(
+    Task(
         "Ask causal questions across parties",
         [identify, party, ask],
         "identify maker.toml operator.toml --outcome crash --do assist=on",
@@ -62,7 +62,7 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
-        for title, commands, example in _TASKS:
+        for title, commands, example in TASKS:
             with formatter.section(title):
                 formatter.write_dl(
                     [(f"{c.name:{width}}", c.get_short_help_str(80)) for c in commands]
@@ -76,6 +76,13 @@ class _Commands(click.Group):
             parts = [str(error) or "interrupted", *getattr(error, "__notes__", [])]
             click.echo(f"error: {'; '.join(parts)}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
+        except BrokenPipeError:
+            raise  # the reader has had enough, and Click ends quietly
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            click.echo(f"error: {place}{error.strerror or error}", err=True)
+            sys.stdout = None  # or Python would try to flush it again as it exits
+            ctx.exit(1)
         except click.UsageError as error:
             click.echo(f"error: {error.format_message()}", err=True)
             ctx.exit(2)
@@ -83,7 +90,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[command for task in _TASKS for command in task.commands],
+    commands=[command for task in TASKS for command in task.commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fleetfuse")

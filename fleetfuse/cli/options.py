@@ -32,14 +32,31 @@ idle = click.option(
     help="What a pinned agent does when it is not due to speak; uniform gives the paper's eq. 13.",
 )
 
-trials = click.option("--trials", type=click.IntRange(1), default=1000, show_default=True)
-rounds = click.option("--rounds", type=click.IntRange(1), help="In place of the scenario's.")
-seed = click.option("--seed", type=click.IntRange(0), help="In place of the scenario's.")
-workers = click.option("--workers", type=click.IntRange(1, 1024), help="[default: one a core]")
+trials = click.option(
+    "--trials",
+    type=click.IntRange(1),
+    default=1000,
+    metavar="N",
+    show_default=True,
+    help="Independent runs to average.",
+)
+rounds = click.option(
+    "--rounds", type=click.IntRange(1), metavar="N", help="In place of the scenario's."
+)
+seed = click.option(
+    "--seed", type=click.IntRange(0), metavar="N", help="In place of the scenario's."
+)
+workers = click.option(
+    "--workers",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="How many compute at once.  [default: one a core]",
+)
 new_run = click.option("--out", required=True, metavar="RUN", help="A new folder for the log.")
 forgetting = click.option(
     "--forgetting",
     type=click.FloatRange(0, 1),
+    metavar="SHARE",
     help="The share of old evidence dropped each round.",
 )
 
@@ -78,11 +95,35 @@ SERVICE = {"auto_envvar_prefix": "FLEETFUSE"}
 """As a command's `context_settings`, it lets FLEETFUSE_NAME stand for --name, and so on."""
 
 fleet = click.option(
-    "--fleet", help="It names the topics.  [default: the scenario's, or else default]"
+    "--fleet",
+    metavar="NAME",
+    help="It names the topics.  [default: the scenario's, or else default]",
 )
 prefix = click.option(
-    "--prefix", default="fleetfuse", show_default=True, help="The topics' first levels."
+    "--prefix",
+    metavar="LEVELS",
+    default="fleetfuse",
+    show_default=True,
+    help="The topics' first levels.",
 )
+
+
+def login(command: Command) -> Command:
+    """The command gets a Login, less its password."""
+    for option in (
+        click.option("--password-file", metavar="FILE", help="Or set FLEETFUSE_PASSWORD."),
+        click.option("--user", metavar="NAME", help="For a broker that wants a login."),
+        click.option("--key", metavar="FILE", help="Its key."),
+        click.option("--cert", metavar="FILE", help="This client's certificate."),
+        click.option(
+            "--ca", metavar="FILE", help="The broker's authority.  [default: the system's]"
+        ),
+        click.option(
+            "--credentials", metavar="FOLDER", help="Holds ca.crt, client.crt and client.key."
+        ),
+    ):
+        command = option(command)
+    return command
 
 
 def connection(command: Command) -> Command:
@@ -100,28 +141,14 @@ def connection(command: Command) -> Command:
         context.params["password"] = os.environ.get("FLEETFUSE_PASSWORD")
         return url
 
-    for option in (
-        prefix,
-        click.option("--password-file", metavar="FILE", help="Or set FLEETFUSE_PASSWORD."),
-        click.option("--user", help="For a broker that wants a login."),
-        click.option("--key", metavar="FILE", help="Its key."),
-        click.option("--cert", metavar="FILE", help="This client's certificate."),
-        click.option(
-            "--ca", metavar="FILE", help="The broker's authority.  [default: the system's]"
-        ),
-        click.option(
-            "--credentials", metavar="FOLDER", help="Holds ca.crt, client.crt and client.key."
-        ),
-        click.option(
-            "--broker",
-            required=True,
-            metavar="URL",
-            callback=public,
-            help="mqtt://host:port, or mqtts://host:port for TLS.",
-        ),
-    ):
-        command = option(command)
-    return command
+    broker = click.option(
+        "--broker",
+        required=True,
+        metavar="URL",
+        callback=public,
+        help="mqtt://host:port, or mqtts://host:port for TLS.",
+    )
+    return broker(login(prefix(command)))
 
 
 def pairs(

@@ -21,7 +21,13 @@ from fleetfuse.cli import options
 @options.rows
 @click.option("--label", metavar="COLUMN", help="The recording's column that holds the truth.")
 @click.option("--broker", metavar="URL", help="Use mqtt://host:port, not the embedded broker.")
-@click.option("--processes", type=click.IntRange(1), help="Pack the agents into so many processes.")
+@options.login
+@click.option(
+    "--processes",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Pack the agents into so many processes.",
+)
 @click.option("--period", type=float, metavar="SECONDS", help="Real-time rounds, not lockstep.")
 @click.option("--report/--no-report", default=True, help="Write report.html beside the log.")
 @options.as_json
@@ -37,7 +43,7 @@ def run(scenario: str, as_json: bool, **flags: Any) -> None:
     from fleetfuse.api.running import REPORT_NAME
     from fleetfuse.cli.progress import progress_bar
 
-    if "@" in (flags["broker"] or ""):
+    if "@" in (flags["broker"] or "") or flags["user"]:
         flags["password"] = os.environ.get("FLEETFUSE_PASSWORD")
     with progress_bar("rounds") as on_progress:
         analysis = fleetfuse.run(scenario, on_progress=on_progress, **flags)

@@ -1,4 +1,4 @@
-import re
+import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -42,6 +42,7 @@ def one_agent(**keys):
         (one_agent(), ["--data", "e.csv"], "e.csv: cannot read the file"),
         ({}, ["--rows", "1:5"], "need --data"),
         ({}, ["--broker", "localhost"], "must be mqtt://host:port"),
+        ({}, ["--user", "ann"], "give --broker"),
         ({}, ["--rounds", "0"], "'--rounds': 0 is not in the range"),
         ({}, ["--out", "."], "a run never overwrites"),
         ({}, ["--out", "d.csv"], "a run never overwrites"),
@@ -118,6 +119,14 @@ def test_help_loads_nothing_heavy():
 
 def test_the_lazy_names_match_what_they_stand_for():
     assert tuple(options.PROTOCOL.choices) == get_args(Protocol)
-    source = Path(fleetfuse.__file__).read_text()
-    assert sorted(re.findall(r"import \w+ as (\w+)", source)) == sorted(fleetfuse.__all__)
-    assert all(getattr(fleetfuse, name) is not None for name in fleetfuse.__all__)
+    stub = ast.parse(Path(fleetfuse.__file__).with_suffix(".pyi").read_text())
+    names = [alias.asname for line in stub.body for alias in line.names]
+    assert fleetfuse.__all__ == names
+    assert all(callable(getattr(fleetfuse, name)) for name in names)
+
+
+def test_output_that_cannot_be_written_gives_one_line():
+    with Path("/dev/full").open("w") as full:
+        for words in (["theory", "paper"], ["theory", "paper", "--json"], ["scenario", "road"]):
+            done = subprocess.run([*cli.COMMAND, *words], stdout=full, stderr=-1, text=True)
+            assert (done.returncode, done.stderr) == (1, "error: No space left on device\n")

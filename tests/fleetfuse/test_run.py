@@ -8,11 +8,13 @@ import aiomqtt
 import msgpack
 import numpy as np
 import pytest
+import trustme
 
 import fleetfuse
 from fusion_core.address import Address
 from fusion_core.runlog import RunLog
 from tests.support import cli, memory
+from tests.support import mosquitto as brokers
 from tests.support.fleets import PROTOCOLS, gaussian, paper, trio, trio_table
 
 THEORY = {"synchronous": 2.375, "asymmetric": 1.60625, "symmetric": 3.0836}
@@ -112,6 +114,27 @@ def test_a_recording_streams_a_row_a_round_with_or_without_labels(tmp_path):
     )
     result = cli.as_json("run", scenario, "--data", "bare.csv", "--no-report", cwd=tmp_path)
     assert (result["rounds"], result["accuracy"]) == (5, None)  # its empty row is a round too
+
+
+def test_a_run_shows_a_certificate_to_a_broker_that_wants_one(tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    for name in ("127.0.0.1", "client"):
+        authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(tmp_path / name)
+    files = {"cafile": "ca.pem", "certfile": "127.0.0.1", "keyfile": "127.0.0.1"}
+    settings = "".join(f"{key} {tmp_path / name}\n" for key, name in files.items())
+    settings += "require_certificate true\nallow_anonymous true"
+    with brokers.running(tmp_path, settings) as secure:
+        flags = [
+            "--broker",
+            f"mqtts://127.0.0.1:{secure.port}",
+            "--ca",
+            "ca.pem",
+            "--cert",
+            "client",
+        ]
+        flags += ["--rounds", 20, "--processes", 1, "--no-report"]
+        assert cli.as_json("run", *flags, cwd=tmp_path)["rounds"] == 20
 
 
 def test_a_large_fleet_is_packed_by_itself(tmp_path, mosquitto, caplog):
