@@ -127,7 +127,14 @@ class Round(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
     ) -> Self:
         """From arrays over the whole fleet."""
         speakers = spoke.nonzero()[0]
-        uplinks = speakers.astype(AGENT).tobytes(), anchors[speakers].astype(ANCHOR).tobytes()
         return cls(
-            number, time, *uplinks, pack(beliefs[speakers]), pack(fused), truth, policy, dropped
+            number,
+            time,
+            speakers.astype(AGENT).tobytes(),
+            anchors[speakers].astype(ANCHOR).tobytes(),
+            pack(beliefs.take(speakers, axis=0)),
+            pack(fused),
+            truth,
+            policy,
+            dropped,
         )

@@ -60,7 +60,7 @@ class Standing:
         self.round, self.time, self.fused = record.number, record.time, unpack(record.fused)
         self.policy = record.policy or self.policy
         if self.symmetric:
-            speakers = np.frombuffer(record.speakers, AGENT)
+            speakers = np.frombuffer(record.speakers, AGENT).astype(np.intp)
             self.anchors[speakers], self.priors[speakers] = record.number, self.fused
 
     def checkpoint(self) -> Checkpoint:

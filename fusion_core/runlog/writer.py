@@ -2,13 +2,13 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from io import BufferedWriter
 from pathlib import Path
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
 from fusion_core.errors import RunError
 from fusion_core.rules import Policy
@@ -46,6 +46,7 @@ class LogWriter:
         self._next_segment = first_segment
         self._segment_bytes = segment_bytes
         self._file: BufferedWriter | None = None
+        self._encode = msgspec.msgpack.Encoder().encode
         self._syncing = threading.Lock()
         self._policy: Policy | None = None
         self._bytes_left = self._rounds_left = 0
@@ -54,25 +55,39 @@ class LogWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._reporting_failure():
+        try:
             self._close_segment()
+        except OSError as error:
+            raise self._failure(error) from None
 
     def append(self, record: Round) -> None:
-        with self._reporting_failure():
-            if self._bytes_left <= 0 or self._rounds_left <= 0:
-                self._close_segment()
-                self._open_segment()
-            same = record.policy == self._policy
-            self._write(msgspec.structs.replace(record, policy=None) if same else record)
-        self._policy = record.policy
-        self._rounds_left -= 1
-        self._standing.advance(record)
+        self.extend((record,))
+
+    def extend(self, records: Iterable[Round]) -> None:
+        """As `append` for each, in far fewer calls to the operating system."""
+        try:
+            for record in records:
+                if self._bytes_left <= 0 or self._rounds_left <= 0:
+                    self._close_segment()
+                    self._open_segment()
+                same = record.policy == self._policy
+                self._write(replace(record, policy=None) if same else record)
+                self._policy = record.policy
+                self._rounds_left -= 1
+                self._standing.advance(record)
+            if self._file is not None:
+                self._file.flush()
+        except OSError as error:
+            raise self._failure(error) from None
 
     def sync(self) -> None:
         """Wait for the disk. Another thread may call it, so that a slow card delays no round."""
-        with self._reporting_failure(), self._syncing:
-            if self._file is not None:
-                os.fsync(self._file.fileno())
+        try:
+            with self._syncing:
+                if self._file is not None:
+                    os.fsync(self._file.fileno())
+        except OSError as error:
+            raise self._failure(error) from None
 
     def _open_segment(self) -> None:
         path = segment_path(self._folder, self._next_segment)
@@ -80,6 +95,7 @@ class LogWriter:
         self._file = path.open("xb")
         try:
             self._write(header)
+            self._file.flush()
         except OSError:
             path.unlink()  # or whoever makes room would archive the only good segment
             raise
@@ -92,16 +108,12 @@ class LogWriter:
             file, self._file = self._file, None
             if file is not None:
                 with file:
+                    file.flush()
                     os.fsync(file.fileno())
 
     def _write(self, record: Header | Round) -> None:
         assert self._file is not None
-        self._bytes_left -= self._file.write(frame(msgspec.msgpack.encode(record)))
-        self._file.flush()
+        self._bytes_left -= self._file.write(frame(self._encode(record)))
 
-    @contextmanager
-    def _reporting_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise RunError(f"{self._folder}: cannot write the log: {error.strerror}") from None
+    def _failure(self, error: OSError) -> RunError:
+        return RunError(f"{self._folder}: cannot write the log: {error.strerror}")
