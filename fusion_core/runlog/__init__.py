@@ -1,6 +1,7 @@
 """The run log: a folder of numbered, append-only segments that hold every round of a run."""
 
-from fusion_core.runlog.reader import Block, RunLog
+from fusion_core.runlog.blocks import Block
+from fusion_core.runlog.reader import RunLog
 from fusion_core.runlog.records import Altered, Event, Late, Origin, Provenance, Received, Round
 from fusion_core.runlog.standing import Standing
 from fusion_core.runlog.window import WHOLE_RUN, Window

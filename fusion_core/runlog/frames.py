@@ -5,12 +5,13 @@ from damage in the middle: after a torn tail, no whole frame follows.
 """
 
 import struct
-import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
+from zlib import crc32
 
 _MARK = b"\xc1FF1"  # msgpack starts no value with 0xc1
 _HEAD = struct.Struct("<4sII")
+_CHUNK = 2**17  # bytes read at a time
 
 
 class BrokenFrameError(Exception):
@@ -22,28 +23,39 @@ class BrokenFrameError(Exception):
 
 
 def frame(payload: bytes) -> bytes:
-    return _HEAD.pack(_MARK, len(payload), zlib.crc32(payload)) + payload
+    return _HEAD.pack(_MARK, len(payload), crc32(payload)) + payload
 
 
-def read_frames(file: BinaryIO, size: int) -> Iterator[bytes]:
-    """Each payload in the first `size` bytes. A server may be adding more meanwhile."""
+def read_frames(file: BinaryIO, size: int) -> Iterator[list[bytes]]:
+    """The payloads in the first `size` bytes, many at a time. A server may be adding more."""
     offset = 0
-    while (payload := _read_frame(file, size - offset)) is not None:
-        offset += _HEAD.size + len(payload)
-        yield payload
-    if offset < size:
-        raise BrokenFrameError(offset, torn=not _frame_follows(file, offset, size))
+    while offset < size:
+        payloads, length = _frames_at(file, offset, size)
+        if not payloads:
+            raise BrokenFrameError(offset, torn=not _frame_follows(file, offset, size))
+        offset += length
+        yield payloads
 
 
-def _read_frame(file: BinaryIO, room: int) -> bytes | None:
-    head = file.read(_HEAD.size)
-    if len(head) < _HEAD.size:
-        return None
-    mark, length, checksum = _HEAD.unpack(head)
-    if mark != _MARK or not 0 < length <= room - _HEAD.size:
-        return None
-    payload = file.read(length)
-    return payload if len(payload) == length and zlib.crc32(payload) == checksum else None
+def _frames_at(file: BinaryIO, offset: int, size: int) -> tuple[list[bytes], int]:
+    """The whole frames in the chunk that starts there, and how many bytes they take."""
+    file.seek(offset)
+    first = _HEAD.size + _HEAD.unpack(file.read(_HEAD.size).ljust(_HEAD.size))[1]
+    if first > size - offset:
+        return [], 0
+    file.seek(offset)
+    chunk = file.read(min(max(first, _CHUNK), size - offset))
+    payloads, end = [], 0
+    read_head, head_size, last_start = _HEAD.unpack_from, _HEAD.size, len(chunk) - _HEAD.size
+    while end < last_start:
+        mark, length, checksum = read_head(chunk, end)
+        start = end + head_size
+        payload = chunk[start : start + length]
+        if mark != _MARK or not 0 < length == len(payload) or crc32(payload) != checksum:
+            break
+        payloads.append(payload)
+        end = start + length
+    return payloads, end
 
 
 def _frame_follows(file: BinaryIO, offset: int, size: int) -> bool:
@@ -51,7 +63,6 @@ def _frame_follows(file: BinaryIO, offset: int, size: int) -> bool:
     rest = file.read(size - offset)
     position = 0
     while (position := rest.find(_MARK, position + 1)) > 0:
-        file.seek(offset + position)
-        if _read_frame(file, len(rest) - position) is not None:
+        if _frames_at(file, offset + position, size)[0]:
             return True
     return False

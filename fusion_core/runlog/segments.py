@@ -3,15 +3,17 @@
 import logging
 import re
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from fusion_core.errors import InputError
 from fusion_core.files import LOG_SUFFIX
 from fusion_core.runlog.frames import BrokenFrameError, read_frames
-from fusion_core.runlog.records import FORMAT, Header, Round
+from fusion_core.runlog.records import FORMAT, Checkpoint, Header, Provenance, Round
 from fusion_core.runlog.standing import Standing
 
 logger = logging.getLogger("fleetfuse")
@@ -23,6 +25,16 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 class _Version(msgspec.Struct):
     format: int
+
+
+class Opening(msgspec.Struct):
+    """The parts of a header that may differ from one segment of a run to the next."""
+
+    provenance: Provenance
+    checkpoint: Checkpoint
+
+
+_Front = TypeVar("_Front", Header, Opening)
 
 
 def segment_path(folder: Path, number: int) -> Path:
@@ -52,14 +64,10 @@ class Segment:
         return self._last and not self._first_payload()
 
     def header(self) -> Header:
-        payload = self._first_payload()
-        try:
-            version = msgspec.msgpack.decode(payload, type=_Version).format
-            if version > FORMAT:
-                raise InputError(f"{self.path}: log format {version} needs a newer fleetfuse")
-            return msgspec.msgpack.decode(payload, type=Header)
-        except _UNREADABLE:
-            raise InputError(f"{self.path}: the header is missing or damaged") from None
+        return self._front(Header)
+
+    def opening(self) -> Opening:
+        return self._front(Opening)
 
     def standing(self) -> Standing:
         """Before this segment's first round."""
@@ -72,34 +80,66 @@ class Segment:
             ) from None
 
     def rounds(self) -> Iterator[Round]:
-        number, payloads = self.header().checkpoint.round, self._payloads()
-        next(payloads)
-        for payload in payloads:
-            number += 1
+        return chain.from_iterable(self.batches())
+
+    def batches(self) -> Iterator[list[Round]]:
+        """The rounds, many at a time."""
+        number = self.opening().checkpoint.round
+        for index, payloads in enumerate(self._payloads(number)):
+            records: list[Round] = []
             try:
-                record = _ROUND.decode(payload)
+                records.extend(map(_ROUND.decode, payloads if index else payloads[1:]))
             except _UNREADABLE as error:
-                raise InputError(f"{self.path}: round {number:,} is damaged: {error}") from None
-            if record.number != number:
-                raise InputError(f"{self.path}: round {number:,} is missing")
-            yield record
+                damaged = number + len(records) + 1
+                raise InputError(f"{self.path}: round {damaged:,} is damaged: {error}") from None
+            for record in records:
+                number += 1
+                if record.number != number:
+                    raise InputError(f"{self.path}: round {number:,} is missing")
+            if records:
+                yield records
+
+    def last_round(self) -> int:
+        """The last before any damage, which is left for whoever reads that far to report."""
+        number = 0
+        with suppress(InputError):
+            number = self.opening().checkpoint.round - 1  # the header is no round
+            for payloads in self._payloads():
+                number += len(payloads)
+        return number
+
+    def _front(self, kind: type[_Front]) -> _Front:
+        payload = self._first_payload()
+        try:
+            version = msgspec.msgpack.decode(payload, type=_Version).format
+            if version > FORMAT:
+                raise InputError(f"{self.path}: log format {version} needs a newer fleetfuse")
+            return msgspec.msgpack.decode(payload, type=kind)
+        except _UNREADABLE:
+            raise InputError(f"{self.path}: the header is missing or damaged") from None
 
     def _first_payload(self) -> bytes:
         with closing(self._payloads()) as payloads:
-            return next(payloads, b"")
+            return next(payloads, [b""])[0]
 
-    def _payloads(self) -> Generator[bytes]:
+    def _payloads(self, start: int = 0) -> Generator[list[bytes]]:
+        """`start` is the round before this segment's first."""
+        count = 0
         try:
             if self._size is None:
                 self._size = self.path.stat().st_size
             with self.path.open("rb") as file:
-                yield from read_frames(file, self._size)
+                for payloads in read_frames(file, self._size):
+                    count += len(payloads)
+                    yield payloads
         except OSError as error:
             raise InputError(f"{self.path}: cannot read the file: {error.strerror}") from None
         except BrokenFrameError as broken:
             if not (broken.torn and self._last):
+                place = f", after round {start + count - 1:,}" if count else ""
+                cause = "; the file seems cut short, so copy it again" if broken.torn else ""
                 raise InputError(
-                    f"{self.path}: the log is damaged at byte {broken.offset:,}"
+                    f"{self.path}: the log is damaged at byte {broken.offset:,}{place}{cause}"
                 ) from None
             if self.torn_at is None:
                 self.torn_at = broken.offset

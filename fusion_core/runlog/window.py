@@ -2,6 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from itertools import groupby
+
+from fusion_core.runlog.records import Round
 
 
 @dataclass(frozen=True)
@@ -13,11 +16,16 @@ class Window:
     since: float = -math.inf
     until: float = math.inf
 
-    def side(self, number: int, time: int) -> int:
-        """−1 for a round before the window, 0 inside it, and 1 after."""
-        if number > self.last_round or time > self.until:
+    def split(self, rounds: list[Round]) -> list[tuple[int, list[Round]]]:
+        """Into stretches, each with its side: −1 before the window, 0 inside it, and 1 after."""
+        if self == WHOLE_RUN:
+            return [(0, rounds)]
+        return [(side, list(alike)) for side, alike in groupby(rounds, self._side)]
+
+    def _side(self, record: Round) -> int:
+        if record.number > self.last_round or record.time > self.until:
             return 1
-        return 0 if number >= self.first_round and time >= self.since else -1
+        return 0 if record.number >= self.first_round and record.time >= self.since else -1
 
 
 WHOLE_RUN = Window()

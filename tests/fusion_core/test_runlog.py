@@ -98,7 +98,7 @@ ODD_VALUES = st.sampled_from(
 @settings(max_examples=300)
 @given(st.data())
 def test_a_well_framed_record_of_nonsense_is_reported_or_read(tmp_path_factory, whole, data):
-    payloads = [*read_frames(io.BytesIO(whole), len(whole))][:12]
+    payloads = next(read_frames(io.BytesIO(whole), len(whole)))[:12]
     place = data.draw(st.integers(0, 11))
     parent = payloads[place] = msgpack.unpackb(payloads[place])
     while True:
