@@ -20,20 +20,35 @@ def with_evidence(
 
     Evidence is a log-likelihood relative to the first hypothesis, and 0 where an agent was silent.
     """
+    for block, evidence in with_evidence_in_columns(blocks, scenario, start):
+        yield block, np.ascontiguousarray(evidence)
+
+
+def with_evidence_in_columns(
+    blocks: Iterable[Block], scenario: Scenario, start: Standing
+) -> Iterator[tuple[Block, Floats]]:
+    """The same, with the evidence laid out as by `Block.in_columns`."""
     last_heard = start.priors.copy()
     for block in blocks:
-        rounds = len(block.numbers)
-        row, agent = block.spoke.nonzero()
-        gap = block.gaps[row, agent]
         # An anchor older than this block is the last round that the agent spoke in.
-        known = np.concatenate([block.previous, last_heard])
-        anchor = known[np.where(gap <= row + 1, row + 1 - gap, rounds + agent)]
-        own = block.beliefs[row, agent] - ((1 - scenario.forgetting) ** gap)[:, None] * anchor
-        evidence = np.zeros(block.beliefs.shape)
-        evidence[row, agent] = own - own[:, :1]
-        yield block, evidence
+        known = np.concatenate([last_heard, block.previous]).T
+        agents = np.arange(len(last_heard))[:, None]
+        row = block.anchors.T - (block.numbers[0] - 1)
+        own = known.take(np.where(row < 0, agents, row + len(agents)), axis=1)
+        own *= powers(1 - scenario.forgetting, block.gaps.T)
+        np.subtract(block.beliefs.T, own, out=own)
+        own[1:] -= own[0]
+        own[0] = 0
+        own[1:] *= block.spoke.T
+        yield block, own.T
         last = last_spoken(block.spoke)
         last_heard[last >= 0] = block.fused[last[last >= 0]]
+
+
+def powers(beta: float, gaps: Ints) -> Floats:
+    """β to the power of each gap. Gaps are mostly short, so each power is worked out once."""
+    longest = gaps.max()
+    return (beta ** np.arange(longest + 1)).take(gaps) if longest < gaps.size else beta**gaps
 
 
 def admitted(block: Block, evidence: Floats) -> Floats:

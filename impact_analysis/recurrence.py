@@ -23,6 +23,9 @@ def solve(feedback: Floats, drive: Floats) -> Floats:
 def accumulate(evidence: Floats, forgetting: float, start: Floats | float = 0.0) -> Floats:
     """What repeated `adapt` makes of evidence (rounds, ...), up to a constant in each round."""
     beta = 1 - forgetting
-    drive = evidence.reshape(len(evidence), -1).T.copy()
-    drive[:, 0] += beta * np.ravel(start)
-    return solve(np.full((len(evidence), 2), -beta), drive).T.reshape(evidence.shape)
+    drive = np.array(evidence, float, order="F")
+    drive[0] += beta * start
+    if not forgetting:
+        return drive.cumsum(axis=0, out=drive)
+    solved = solve(np.full((len(drive), 2), -beta), drive.T.reshape(-1, len(drive)))
+    return solved.reshape(drive.T.shape).T

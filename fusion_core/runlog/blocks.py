@@ -1,9 +1,9 @@
 """Consecutive rounds of a log as dense arrays."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -95,6 +95,16 @@ class Block:
             **setting._asdict(),
         )
 
+    def in_columns(self) -> Self:
+        """The same, with each agent's rounds side by side in memory.
+
+        NumPy is several times quicker along thousands of rounds than across a few agents or
+        hypotheses, and what it computes from such arrays is laid out alike.
+        """
+        names = "spoke", "anchors", "fused", "previous"
+        columns: dict[str, Any] = {name: np.asfortranarray(getattr(self, name)) for name in names}
+        return replace(self, **columns)
+
     @cached_property
     def gaps(self) -> Ints:
         """How many rounds each uplink is past its anchor, (rounds, agents)."""
@@ -118,14 +128,14 @@ class Block:
     @cached_property
     def heard_gaps(self) -> Ints:
         """The gaps of those uplinks, as they were pooled."""
-        gaps = self.gaps.copy()
+        gaps = self.gaps.copy(order="K")
         gaps[self.altered.where(self.altered.rebased)] = 1
         return gaps * self.heard
 
     @cached_property
     def limited(self) -> Bools:
         """Those whose evidence the guard cut, (rounds, agents)."""
-        limited = np.zeros(self.spoke.shape, bool)
+        limited = np.zeros_like(self.spoke)
         limited[self.altered.where(self.altered.limits < np.inf)] = True
         return limited & self.spoke
 
@@ -137,7 +147,8 @@ class Block:
         if len(self.altered.rows):
             beliefs = beliefs.copy()
             beliefs[self.altered.rows, self.altered.agents] = self.altered.beliefs
-        return previous, beliefs, heard & ~self.aside
+        # The order in memory is the order of the sums, which must be the server's.
+        return np.ascontiguousarray(previous), beliefs, np.ascontiguousarray(heard & ~self.aside)
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,9 @@ class RunLog:
             if records[-1].number >= window.last_round and met and not to_the_end:
                 return
         if not met:
-            raise InputError(f"{self.folder}: no round of the run lies in that range{_extent(ends)}")
+            raise InputError(
+                f"{self.folder}: no round of the run lies in that range{_extent(ends)}"
+            )
 
     def _batches(self) -> Iterator[tuple[float | None, list[Round]]]:
         """Each with its period."""

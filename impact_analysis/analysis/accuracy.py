@@ -3,7 +3,7 @@
 import numpy as np
 
 from fusion_core.arrays import Floats, Ints
-from fusion_core.rules import UNKNOWN
+from impact_analysis.analysis.states import by_state
 
 
 class Scoreboard:
@@ -15,10 +15,10 @@ class Scoreboard:
 
     def add(self, decisions: Ints, truth: Ints) -> None:
         """Shapes: decisions (rounds, deciders), truth (rounds,)."""
-        for state in states_in(truth):
-            made = decisions[truth == state]
-            self._right[state] += (made == state).sum(axis=0)
-            self._rounds[state] += len(made)
+        for rounds in by_state(truth):
+            right = rounds.of(decisions) == rounds.state
+            self._right[rounds.state] += right.sum(axis=0)
+            self._rounds[rounds.state] += len(right)
 
     def accuracy(self) -> Floats:
         return np.asarray(self._right.sum(axis=0) / (self._rounds.sum() or np.nan))
@@ -27,7 +27,3 @@ class Scoreboard:
         """The mean of the accuracies in each state that occurred."""
         recalls = self._right / np.maximum(self._rounds, 1)
         return np.asarray(recalls.sum(axis=0) / (np.count_nonzero(self._rounds) or np.nan))
-
-
-def states_in(truth: Ints) -> list[int]:
-    return [state for state in np.unique(truth).tolist() if state != UNKNOWN]

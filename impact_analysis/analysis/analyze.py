@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fusion_core.errors import InputError
 from fusion_core.pooling import POOLS
 from fusion_core.rules import UNKNOWN, Policy, decide, normalise
 from fusion_core.runlog import Block
@@ -59,10 +58,10 @@ class _Tally:
         self.first_round = self.first_round or int(block.numbers[0])
         self.policies[block.policy.in_effect()] += len(block.numbers)
         self.replay_error = max(self.replay_error, replay_error(block, self._scenario))
-        self.messages.update(block.dropped, fused=int(block.heard.sum()))
+        self.messages.update(block.dropped, fused=int(step.heard.sum()))
         if self._scenario.guard or block.policy.aside:
-            self.messages["set_aside"] += int(block.spoke[:, block.aside].sum())
-        self.uplinks += block.spoke.sum(axis=0)
+            self.messages["set_aside"] += int(step.uplinks[block.aside].sum())
+        self.uplinks += step.uplinks
         self.late += block.late
         self.events += block.events
         self.labelled += int((block.truth != UNKNOWN).sum())
@@ -88,8 +87,6 @@ def examine(view: View) -> Examination:
         for meter in (tally, comparison, behaviour, independence, impact_meter, rulings):
             meter.add(step)
     rounds = tally.policies.total()
-    if not rounds and view.is_partial:
-        raise InputError(f"{view.log.folder}: no round of the run lies in that range")
 
     if agents_without_theory(scenario):
         measured = behaviour.participation(), behaviour.mean_evidence()

@@ -5,22 +5,24 @@ rounds. The stream is summed into at most a hundred bins, which double in width 
 end each column's bins are grouped into ten batches of about equal weight.
 """
 
-from collections import defaultdict
-
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats, Ints
-from impact_analysis.analysis.accuracy import states_in
+from impact_analysis.analysis.states import by_state
 
 BATCHES = 10
 _BINS = 100
 
 
 class Batches:
-    """Weighted means of vectors, for several columns side by side."""
+    """Weighted means of vectors, for several columns side by side.
 
-    def __init__(self, columns: int, size: int) -> None:
+    With a `state`, the vectors are log-beliefs, and the means are that state's log-ratios.
+    """
+
+    def __init__(self, columns: int, size: int, state: int | None = None) -> None:
         self.rounds = 0
+        self._state = state
         self._width = 4
         self._sums = np.zeros((_BINS, columns, size))
         self._weights = np.zeros((_BINS, columns))
@@ -52,6 +54,8 @@ class Batches:
         """
         used = slice(-(-self.rounds // self._width))
         bin_sums, bin_weights = self._sums[used], self._weights[used]
+        if self._state is not None:
+            bin_sums = bin_sums[..., self._state, None] - bin_sums
         middle = bin_weights.cumsum(axis=0) - bin_weights / 2
         batch = np.minimum(BATCHES * middle // np.maximum(self.weight, 1e-300), BATCHES - 1)
         where = batch.astype(int) + 1, np.arange(batch.shape[1])
@@ -66,15 +70,16 @@ class Batches:
         return np.asarray((sums.sum(axis=0) - sums) / rest[..., None])
 
 
-class LogRatiosByState(defaultdict[int, Batches]):
+class LogRatiosByState(dict[int, Batches]):
     """For each state, the batches of its log-ratios against every hypothesis."""
 
     def __init__(self, columns: int, hypotheses: int) -> None:
-        super().__init__(lambda: Batches(columns, hypotheses))
+        self._shape = columns, hypotheses
+
+    def __missing__(self, state: int) -> Batches:
+        return self.setdefault(state, Batches(*self._shape, state))
 
     def add(self, states: Ints, weighted: Floats, weights: Floats | Bools) -> None:
         """As `Batches.add`, from log-beliefs. Rounds whose state is not known are left out."""
-        for state in states_in(states):
-            rows = states == state
-            chosen = weighted if rows.all() else weighted[rows]
-            self[state].add(chosen[..., state, None] - chosen, weights[rows])
+        for rounds in by_state(states):
+            self[rounds.state].add(rounds.of(weighted), rounds.of(weights))

@@ -18,6 +18,7 @@ from impact_analysis.analysis.intervals import bounds, p_value
 from impact_analysis.analysis.results import Estimate, Finding
 from impact_analysis.analysis.settling import LEAST_ROUNDS
 from impact_analysis.analysis.steps import Step
+from impact_analysis.evidence import powers
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.regimes import average, wrong_weights
 
@@ -34,7 +35,7 @@ class Behaviour:
     def add(self, step: Step) -> None:
         block = step.block
         self._ever_aside |= block.aside
-        allowed = np.ones(block.spoke.shape)
+        allowed = np.ones_like(block.spoke, float)
         allowed[:, list(block.policy.muted)] = 0
         self._spoke.add(block.spoke[..., None].astype(float), allowed)
         # An uplink that spans a change of state belongs to neither state.
@@ -48,10 +49,11 @@ class Behaviour:
 
     def _observations_in(self, gaps: Ints) -> Floats:
         """How many observations' worth an uplink holds, once the older ones have faded."""
-        earlier = np.maximum(gaps - 1.0, 0)
+        earlier = np.maximum(gaps - 1, 0)
         if self._fleet.symmetric and self._fleet.forgetting > 0:
             beta = 1 - self._fleet.forgetting
-            earlier = beta * (1 - beta**earlier) / self._fleet.forgetting
+            faded = beta * (1 - powers(beta, earlier.T).T) / self._fleet.forgetting
+            return np.asarray(1 + self._fleet.listening * faded)
         return np.asarray(1 + self._fleet.listening * earlier)
 
     @property

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import quote
 from fusion_core.rules import PinMask
 from impact_analysis.analysis import intervals
-from impact_analysis.analysis.accuracy import states_in
 from impact_analysis.analysis.batches import Batches
 from impact_analysis.analysis.checks import Check
 from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.results import Estimate, Finding
 from impact_analysis.analysis.settling import rounds_to_judge, settling_rounds
+from impact_analysis.analysis.states import Rounds, by_state
 from impact_analysis.analysis.steps import Step
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import Impact, against_baseline
@@ -25,12 +25,12 @@ _TRANSIENT = 1e-3  # what `settling_rounds` may leave of a change
 class _Series:
     """The settled mean of some columns of log-ratios."""
 
-    def __init__(self, columns: int, hypotheses: int, time_constant: float) -> None:
+    def __init__(self, columns: int, hypotheses: int, state: int, time_constant: float) -> None:
         self.time_constant = time_constant
-        self._batches = Batches(columns, hypotheses)
+        self._batches = Batches(columns, hypotheses, state)
 
-    def add(self, log_ratios: Floats, ages: Ints, jumps: Floats) -> None:
-        settled = log_ratios[ages > settling_rounds(self.time_constant, jumps)]
+    def add(self, beliefs: Floats, ages: Ints, jumps: Floats) -> None:
+        settled = beliefs.T.compress(ages > settling_rounds(self.time_constant, jumps), axis=-1).T
         if len(settled):
             self._batches.add(settled, np.ones(settled.shape[:2]))
 
@@ -55,22 +55,27 @@ class _RegimeMeter:
         fleet, size = fleet.under(self.policy), (len(fleet.weights), hypotheses)
         self._mask = PinMask.of(self.policy.pins, *size)
         self.grows = fleet.grows(self._mask)
-        self.series = _Series(1, hypotheses, fleet.time_constant(self._mask))
+        self.series = _Series(1, hypotheses, self.state, fleet.time_constant(self._mask))
         self.paired = self.series
         """For the impact. With forgetting, it has the replay without pins as a second column."""
         if fleet.forgetting > 0 and self.policy.pins:
-            self.paired = _Series(2, hypotheses, fleet.time_constant(PinMask.of((), *size)))
+            time_constant = fleet.time_constant(PinMask.of((), *size))
+            self.paired = _Series(2, hypotheses, self.state, time_constant)
 
-    def add(self, step: Step, rows: Bools) -> None:
-        fused, ages = step.block.fused[rows], step.regime_ages[rows]
+    @property
+    def pins_are_unheard(self) -> bool:
+        """As they are on an agent that is muted, or that the guard has set aside."""
+        return all(p.agent in self.policy.muted and p.idle == "silent" for p in self.policy.pins)
+
+    def add(self, step: Step, rounds: Rounds) -> None:
+        fused, ages = rounds.of(step.block.fused), rounds.of(step.regime_ages)
         self.rounds += len(ages)
-        followed = fused - step.block.previous[rows] if self.grows else fused
-        beliefs = np.stack([followed, step.replays[rows, -1]], axis=1)
-        log_ratios = beliefs[..., self.state, None] - beliefs
-        jumps = step.spans[rows] + np.ptp(self._mask.beliefs)
-        self.series.add(log_ratios[:, :1], ages, jumps)
+        followed = fused - rounds.of(step.block.previous) if self.grows else fused
+        jumps = rounds.of(step.spans) + np.ptp(self._mask.beliefs)
+        self.series.add(followed[:, None], ages, jumps)
         if self.paired is not self.series:
-            self.paired.add(log_ratios, ages, jumps)
+            both = np.stack([followed, rounds.of(step.replays[:, -1])], axis=1)
+            self.paired.add(both, ages, jumps)
 
     def replicates(self) -> Floats:
         # Steps of a growing belief are not positively correlated.
@@ -126,11 +131,11 @@ class Comparison:
 
     def add(self, step: Step) -> None:
         self._ruled |= bool(step.block.policy.aside)
-        for state in states_in(step.block.truth):
-            regime = Regime(state, step.block.policy.in_effect())
+        for rounds in by_state(step.block.truth):
+            regime = Regime(rounds.state, step.block.policy.in_effect())
             if regime not in self._every_meter:
                 self._every_meter[regime] = _RegimeMeter(self._fleet, self._hypotheses, regime)
-            self._every_meter[regime].add(step, step.block.truth == state)
+            self._every_meter[regime].add(step, rounds)
 
     @property
     def _meters(self) -> dict[Regime, _RegimeMeter]:
@@ -172,7 +177,7 @@ class Comparison:
 
     def impact(self, expectation: Expectation) -> Estimate:
         pinned = [meter for meter in self._meters.values() if meter.policy.pins and not meter.grows]
-        if not pinned:
+        if all(meter.pins_are_unheard for meter in pinned):
             nothing = Estimate(0.0, 0.0, 0.0, 0.0 if expectation.holds else math.nan)
             return nothing if self._meters else Estimate()
         meters = _best_measured(pinned, [meter.paired for meter in pinned])

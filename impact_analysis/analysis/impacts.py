@@ -78,21 +78,22 @@ class ImpactMeter:
         decisions = decide(step.replays)
         self._flips += (decisions[:, :-1] != decisions[:, -1:]).sum(axis=0)
         self._scores.add(decisions, block.truth)
-        self._uplinks += block.heard.sum(axis=0)
-        self._heard += block.heard.sum(axis=0) * weights
+        self._uplinks += step.heard
+        self._heard += step.heard * weights
         self._rounds += len(block.numbers)
 
-        settled = step.state_ages[:, None] > self._settling[policy]
+        settled = (step.state_ages > self._settling[policy][:, None]).T
         self._settled.add(step.states, step.replays * settled[..., None], settled)
         if self._fleet.forgetting > 0:
-            started = block.numbers[:, None] - self._start.round > self._settling[policy]
+            started = (block.numbers - self._start.round > self._settling[policy][:, None]).T
             self._second.add(step.states, step.replays * started[..., None], started)
         elif self._flows:
             if block.rebuilt is not None:  # the guard took back some of what had flowed in
                 self._second.clear()
-            pushes = np.pad(step.admitted * weights[:, None], [(0, 0), (0, 1), (0, 0)])
-            leaks = np.pad(block.heard * weights, [(0, 0), (0, 1)])
-            self._second.add(step.states, np.einsum("nkh->nh", pushes)[:, None] - pushes, leaks)
+            pushes, leaks = np.zeros_like(step.replays), np.zeros_like(settled, float)
+            np.multiply(step.admitted, weights[:, None], out=pushes[:, :-1])
+            np.multiply(block.heard, weights, out=leaks[:, :-1])
+            self._second.add(step.states, pushes.sum(axis=1, keepdims=True) - pushes, leaks)
 
     def state_rounds(self) -> dict[int, int]:
         return {state: batches.rounds for state, batches in sorted(self._settled.items())}

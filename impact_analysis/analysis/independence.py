@@ -6,22 +6,25 @@ makes any trace significant, so a correlation is named only when it is also larg
 """
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from fusion_core.arrays import Bools, Floats
 from fusion_core.errors import quote
 from fusion_core.scenario import Scenario
-from impact_analysis.analysis.accuracy import states_in
 from impact_analysis.analysis.checks import Check
 from impact_analysis.analysis.results import Finding
+from impact_analysis.analysis.states import by_state
 from impact_analysis.analysis.steps import Step
 
 _NOTABLE = 0.15
 _LEAST_EVENTS = 5  # expected in the rarest cell, for the normal approximation to hold
 _LEAST_PAIRS = 50
 _MOST_PAIRED_AGENTS = 2000
+_ROUNDS_PAIRED_AT_ONCE = 1000
 
 
 class Independence:
@@ -31,30 +34,41 @@ class Independence:
         self._rounds = 0
         self._speaking = np.zeros((6, agents))
         self._observing: dict[int, Floats] = defaultdict(lambda: np.zeros((6, agents)))
-        self._together = np.zeros((agents, agents) if agents <= _MOST_PAIRED_AGENTS else (0, 0))
+        self._paired = agents if agents <= _MOST_PAIRED_AGENTS else 0
+        self._together = np.zeros((self._paired, self._paired))
+        self._unpaired: list[Bools] = []
         self._ever_muted = np.zeros(agents, bool)
-        self._last = np.zeros((3, 1, agents))
+        self._last: tuple[Bools, Bools, Floats] | None = None
 
     def add(self, step: Step) -> None:
-        block = step.block
+        block, evidence = step.block, step.evidence
         self._ever_muted[list(block.policy.muted)] = True
-        spoke = block.spoke.astype(float)
-        if len(self._together):
-            self._together += spoke.T @ spoke
+        self._unpaired.append(block.spoke[:, : self._paired])
+        if sum(map(len, self._unpaired)) >= _ROUNDS_PAIRED_AT_ONCE:
+            self._pair_up()
 
         # One number for each single observation: how much it favours the truth over the others.
-        own = np.take_along_axis(step.evidence, step.states[:, None, None], axis=2)[..., 0]
-        favour = own - np.einsum("nkh->nk", step.evidence) / step.evidence.shape[2]
-        now = np.array([spoke, block.gaps == 1, favour])
-        before = np.concatenate([self._last, now[:, :-1]], axis=1)
-        self._last = now[:, -1:]
+        favour, single = evidence.sum(axis=2) / -evidence.shape[2], block.gaps == 1
+        for rounds in by_state(step.states):
+            favour += evidence[..., rounds.state] * (step.states == rounds.state)[:, None]
+        now = block.spoke, single, favour
+        last = self._last or tuple(np.zeros_like(array[:1]) for array in now)
+        spoke_before, single_before, favour_before = map(_delayed, last, now)
+        self._last = block.spoke[-1:], single[-1:], favour[-1:]
+
         started = slice(0 if self._rounds else 1, None)
-        self._rounds += len(spoke)
-        self._speaking += _sums(before[0, started], spoke[started], np.ones_like(spoke[started]))
-        pairs = now[1] * before[1] * (step.state_ages > 1)[:, None]
-        for state in states_in(step.states):
-            rows = step.states == state
-            self._observing[state] += _sums(before[2, rows], favour[rows], pairs[rows])
+        self._rounds += len(favour)
+        self._speaking += _binary_sums(spoke_before[started], block.spoke[started])
+        pairs = single & single_before & (step.state_ages > 1)[:, None]
+        for rounds in by_state(step.states):
+            self._observing[rounds.state] += _sums(*map(rounds.of, (favour_before, favour, pairs)))
+
+    def _pair_up(self) -> None:
+        """The product is as large for one round as for many, so rounds wait for it."""
+        if self._unpaired:
+            spoke = np.concatenate(self._unpaired, dtype=np.float32)  # exact, for so few rounds
+            self._together += spoke.T @ spoke
+            self._unpaired.clear()
 
     def checks(self) -> list[Check]:
         count, spoken = self._speaking[:2]
@@ -78,6 +92,7 @@ class Independence:
         return Check(_p_values(correlation, self._rounds, rarer**2 >= _LEAST_EVENTS), describe)
 
     def _ties(self, rarer: Floats) -> Check:
+        self._pair_up()
         spoken = self._together.diagonal()
         scatter = self._together - np.outer(spoken, spoken) / max(self._rounds, 1)
         spread = np.sqrt(scatter.diagonal().clip(1e-12))
@@ -117,11 +132,25 @@ class Independence:
         return Check(_p_values(correlation, pairs, pairs > 0), describe)
 
 
-def _sums(x: Floats, y: Floats, counted: Floats) -> Floats:
+def _delayed(last: NDArray[Any], array: NDArray[Any]) -> NDArray[Any]:
+    """Each round's row of the round before."""
+    delayed = np.empty_like(array)
+    delayed[:1], delayed[1:] = last, array[:-1]
+    return delayed
+
+
+def _sums(x: Floats, y: Floats, counted: Bools) -> Floats:
     """Count, Σx, Σy, Σxx, Σyy and Σxy down each column."""
-    x, y = x * counted, y * counted
-    factors = [(counted, counted), (x, counted), (y, counted), (x, x), (y, y), (x, y)]
+    ones = counted.astype(float)
+    x, y = x * ones, y * ones
+    factors = [(ones, ones), (x, ones), (y, ones), (x, x), (y, y), (x, y)]
     return np.array([np.einsum("nk,nk->k", *pair) for pair in factors])
+
+
+def _binary_sums(x: Bools, y: Bools) -> Floats:
+    """The same over every round, for values that are their own squares."""
+    xs, ys = x.sum(axis=0), y.sum(axis=0)
+    return np.array([np.full(len(xs), len(x)), xs, ys, xs, ys, (x & y).sum(axis=0)], float)
 
 
 def _scatter(sums: Floats) -> Floats:
@@ -137,7 +166,8 @@ def _correlation(scatter: Floats) -> Floats:
 
 
 def _p_values(correlation: Floats, pairs: Floats | int, testable: Bools) -> Floats:
-    size = np.abs(correlation)
-    return np.where(
-        testable, np.where(size > _NOTABLE, 2 * ndtr(-size * np.sqrt(pairs)), 1), np.nan
-    )
+    p_values = np.where(testable, 1.0, np.nan)
+    notable = testable & (np.abs(correlation) > _NOTABLE)
+    counts = np.broadcast_to(pairs, notable.shape)[notable]
+    p_values[notable] = 2 * ndtr(-np.abs(correlation[notable]) * np.sqrt(counts))
+    return p_values

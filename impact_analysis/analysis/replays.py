@@ -5,8 +5,8 @@ Keep each uplink's evidence e and its anchor j, and rebuild it on the replay's o
     λ_i = β (1 − Σ π_k q_k) λ_(i−1) + Σ_k π_k q_k (e_k + β^(i−j_k) λ_(j_k))
 
 Pinning m to uniform strikes its term out of the last sum. That makes one banded system for each
-agent, and they are laid end to end and solved in one call. Anchors from before a chunk of rounds
-are already known, and go to the right-hand side.
+agent. They are laid end to end, and as many as fit the cache are solved in one call. Anchors from
+before a chunk of rounds are already known, and go to the right-hand side.
 
 The guard's rulings are held as logged. Where it rebuilt the fused belief, every replay goes on from
 that belief.
@@ -17,10 +17,11 @@ import numpy as np
 from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.runlog import Block, Standing
 from fusion_core.scenario import Scenario
-from impact_analysis.evidence import last_spoken
+from impact_analysis.evidence import last_spoken, powers
 from impact_analysis.recurrence import solve
 
 _WIDEST_BAND = 64  # after a longer silence, short chunks are cheaper than a wider band
+_BAND_ENTRIES = 2**16  # in one call
 
 
 class PinnedReplays:
@@ -44,41 +45,33 @@ class PinnedReplays:
         beliefs = np.zeros((hypotheses, agents + 1, rounds))
         for start in range(0, rounds, length):
             chunk = slice(start, start + length)
-            solved = self._solve(block.numbers[chunk], gaps[chunk], evidence[chunk], weights)
-            self._keep(block.numbers[chunk], block.spoke[chunk], solved)
-            beliefs[1:, :, chunk] = solved
+            numbers, solved = block.numbers[chunk], beliefs[1:, :, chunk]
+            pushes = evidence[chunk, :, 1:].T * weights[:, None]
+            solved[:] = pushes.sum(axis=1, keepdims=True)
+            solved[:, :-1] -= pushes
+            self._solve(solved, numbers, gaps[chunk].T, weights)
+            self._keep(numbers, block.spoke[chunk], solved)
         return beliefs.T
 
-    def _solve(self, numbers: Ints, gaps: Ints, evidence: Floats, weights: Floats) -> Floats:
-        rounds, agents = gaps.shape
-        pushes = (evidence[..., 1:] * weights[:, None]).T
-        drive = np.repeat(pushes.sum(axis=1, keepdims=True), agents + 1, axis=1)
-        drive[:, :agents] -= pushes
+    def _solve(self, drive: Floats, numbers: Ints, gaps: Ints, weights: Floats) -> None:
+        """In place, on drive (hypotheses − 1, agents + 1, rounds). Gaps are (agents, rounds)."""
+        # Each agent has a term in each round. That of one who is absent is the last fused belief,
+        # and no pin strikes it out.
+        lags, rows = np.maximum(gaps, 1), np.arange(len(numbers))
+        gains = weights[:, None] * powers(self._beta, lags)
+        struck = gains * (gaps > 0)
 
-        # One term for each uplink, then one a round for the absent, which belongs to no agent.
-        row, agent = gaps.nonzero()
-        gap = gaps[row, agent]
-        gain = weights[agent] * self._beta**gap
-        absent = self._beta * ((gaps == 0) @ weights)
-        row, gain = np.concatenate([row, np.arange(rounds)]), np.concatenate([gain, absent])
-        gap = np.concatenate([gap, np.ones(rounds, np.int64)])
-        agent = np.concatenate([agent, np.full(rounds, -1)])
+        head = min(lags.max(), len(rows))
+        old = agent, row = (lags[:, :head] > rows[:head]).nonzero()
+        slot = self._kept_rounds.searchsorted(numbers[row] - lags[old])
+        reach = _summed(slot * head + row, gains[old], (len(self._kept_rounds), head))
+        drive[..., :head] += self._kept @ reach
+        drive[:, agent, row] -= struck[old] * self._kept[:, agent, slot]
 
-        old = gap > row
-        slot = self._kept_rounds.searchsorted(numbers[row[old]] - gap[old])
-        reach = _summed(slot, row[old], gain[old], (len(self._kept_rounds), rounds))
-        drive += self._kept @ reach
-        own = old & (agent >= 0)
-        drive[:, agent[own], row[own]] -= gain[own] * self._kept[:, agent[own], slot[own[old]]]
-
-        new = ~old
-        width = gap[new].max(initial=0) + 1
-        shared = _summed(row[new] - gap[new], gap[new], -gain[new], (rounds, width))
-        feedback = np.repeat(shared[None], agents + 1, axis=0)
-        own = new & (agent >= 0)
-        feedback[agent[own], row[own] - gap[own], gap[own]] += gain[own]
-        solved = solve(feedback.reshape(-1, width), drive.reshape(len(drive), -1))
-        return solved.reshape(drive.shape)
+        lags[old] = 0  # the diagonal, which the solver ignores
+        width = lags.max() + 1
+        places = rows * width - lags * (width - 1)
+        _solve_each(_summed(places, -gains, (len(rows), width)), places, struck, drive)
 
     def _keep(self, numbers: Ints, spoke: Bools, solved: Floats) -> None:
         needed = numbers[-1:]
@@ -92,7 +85,22 @@ class PinnedReplays:
         self._kept_rounds = needed
 
 
-def _summed(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> Floats:
-    """A dense matrix from entries, of which several may fall on one place."""
-    flat = np.bincount(rows * shape[1] + columns, values, minlength=shape[0] * shape[1])
+def _solve_each(shared: Floats, places: Ints, struck: Floats, drive: Floats) -> None:
+    """In place. An agent's band is the shared one, with its own terms added at their places."""
+    drive[:, -1] = solve(shared, drive[:, -1])
+    together = min(max(1, _BAND_ENTRIES // shared.size), len(places))
+    bands, offsets = np.tile(shared.ravel(), together), np.arange(together)[:, None] * shared.size
+    for first in range(0, len(places), together):
+        group = slice(first, min(first + together, len(places)))
+        where, part = places[group] + offsets[: group.stop - first], drive[:, group]
+        usual = bands.take(where)
+        bands[where] = usual + struck[group]
+        feedback = bands.reshape(-1, shared.shape[1])[: where.size]
+        part[:] = solve(feedback, part.reshape(len(part), -1)).reshape(part.shape)
+        bands[where] = usual
+
+
+def _summed(places: Ints, values: Floats, shape: tuple[int, int]) -> Floats:
+    """A dense matrix from entries, of which several may fall on one of its flat places."""
+    flat = np.bincount(places.ravel(), values.ravel(), minlength=shape[0] * shape[1])
     return flat.astype(float, copy=False).reshape(shape)

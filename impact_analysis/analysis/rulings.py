@@ -27,5 +27,6 @@ class Rulings:
                 self._open[entry] = len(self.spells)
                 self.spells.append(Spell(self._names[entry.agent], entry.reason, number, None))
         self.rounds_aside += block.aside * len(block.numbers)
-        self.heard += block.heard.sum(axis=0)
-        self.limited += block.limited.sum(axis=0)
+        self.heard += step.heard
+        if len(block.altered.rows):
+            self.limited += block.limited.sum(axis=0)

@@ -38,7 +38,11 @@ class SteppedReplays:
         weights = block.policy.weights_or(self._scenario.weights)
         if block.rebuilt is not None:
             self._fused[:] = block.rebuilt
-        gaps, pinned = block.heard_gaps[..., None], (np.arange(len(self._agents)), self._agents)
+        gaps = np.ascontiguousarray(block.heard_gaps)[..., None]
+        evidence, pinned = (
+            np.ascontiguousarray(evidence),
+            (np.arange(len(self._agents)), self._agents),
+        )
         left, heard = (1 - forgetting) ** gaps, block.heard[:, None].repeat(len(self._fused), 1)
         history = np.empty((len(evidence), *self._fused.shape))
         for row, spoke in enumerate(block.spoke):
@@ -50,4 +54,4 @@ class SteppedReplays:
             self._priors[:, spoke] = self._fused[:, None]
         columns = np.full(len(weights) + 1, len(self._agents))
         columns[self._agents] = pinned[0]
-        return history[:, columns]
+        return np.asfortranarray(history[:, columns])

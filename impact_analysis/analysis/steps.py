@@ -13,13 +13,17 @@ from fusion_core.scenario import Scenario
 from impact_analysis.analysis.replays import PinnedReplays
 from impact_analysis.analysis.settling import PhaseClock
 from impact_analysis.analysis.stepped import SteppedReplays
-from impact_analysis.evidence import admitted, with_evidence
+from impact_analysis.evidence import admitted, with_evidence_in_columns
 from impact_analysis.recurrence import accumulate
 
 
 @dataclass(frozen=True)
 class Step:
+    """Its arrays are laid out as by `Block.in_columns`."""
+
     block: Block
+    uplinks: Ints  # (agents,): how many each sent
+    heard: Ints  # the same, after the guard
     evidence: Floats  # (rounds, agents, hypotheses)
     admitted: Floats  # the same, after the guard
     replays: Floats  # (rounds, agents + 1, hypotheses): each agent pinned, and then nobody
@@ -45,7 +49,7 @@ def steps(blocks: Iterable[Block], scenario: Scenario, start: Standing) -> Itera
     replays, state_clock, regime_clock = replays_of(scenario, start), PhaseClock(), PhaseClock()
     alone = np.zeros((1, len(scenario.agents), len(scenario.hypotheses)))
     policy, spans = Policy(), np.zeros(1)
-    for block, evidence in with_evidence(blocks, scenario, start):
+    for block, evidence in with_evidence_in_columns(map(Block.in_columns, blocks), scenario, start):
         if block.side > 0:
             continue
         if block.policy != policy:
@@ -59,9 +63,13 @@ def steps(blocks: Iterable[Block], scenario: Scenario, start: Standing) -> Itera
         ages = regime_clock.ages(block.truth)
         onset = np.arange(len(ages)) + 1 - ages
         spans = np.where(onset >= 0, np.ptp(block.previous, axis=1)[onset.clip(0)], spans[-1])
-        alone = accumulate(evidence, scenario.forgetting, alone[-1])
+        before, alone = alone[-1], np.zeros_like(evidence)
+        alone[..., 1:] = accumulate(evidence[..., 1:], scenario.forgetting, before[:, 1:])
+        uplinks = block.spoke.sum(axis=0)
         step = Step(
             block=block,
+            uplinks=uplinks,
+            heard=uplinks * ~block.aside,
             evidence=evidence,
             admitted=passed,
             replays=replayed,
