@@ -48,7 +48,8 @@ def with_evidence_in_columns(
 def powers(beta: float, gaps: Ints) -> Floats:
     """β to the power of each gap. Gaps are mostly short, so each power is worked out once."""
     longest = gaps.max()
-    return (beta ** np.arange(longest + 1)).take(gaps) if longest < gaps.size else beta**gaps
+    found = (beta ** np.arange(longest + 1)).take(gaps) if longest < gaps.size else beta**gaps
+    return np.asarray(found, float)
 
 
 def admitted(block: Block, evidence: Floats) -> Floats:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats, Ints
-from fusion_core.errors import InputError
 from fusion_core.rules import decide
 from impact_analysis.view import View
 
@@ -30,18 +29,18 @@ class History:
 
 
 def read_history(view: View) -> History:
-    parts = [
+    scenario = view.log.scenario
+    agents = tuple(agent.name for agent in scenario.agents)
+    none, nobody = np.empty(0, np.int64), np.empty((0, len(agents)), bool)
+    parts = [(none, none, none, np.empty((0, len(scenario.hypotheses))), nobody, nobody)]
+    parts += [
         (b.numbers, b.times, b.truth, b.fused, b.spoke, np.broadcast_to(b.aside, b.spoke.shape))
         for b in view.blocks()
         if b.side == 0
     ]
-    if not parts:
-        raise InputError(f"{view.log.folder}: no round of the run lies in that range")
     numbers, times, truth, fused, spoke, aside = (
         np.concatenate(part) for part in zip(*parts, strict=True)
     )
-    scenario = view.log.scenario
-    agents = tuple(agent.name for agent in scenario.agents)
     return History(
         scenario.hypotheses, agents, numbers, times / 1e6, truth, decide(fused), fused, spoke, aside
     )

@@ -2,19 +2,23 @@
 
 import logging
 import math
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fleetfuse.api import FilePath, Time
+from fleetfuse.api import FilePath, Progress, Time
 from fusion_core.errors import InputError
 from fusion_core.files import create_text
 from fusion_core.runlog import RunLog, Window
 from fusion_core.spans import Span
-from impact_analysis import analysis
 from impact_analysis.export import write_rounds, write_uplinks
 from impact_analysis.history import History, read_history
 from impact_analysis.labels import Labels
 from impact_analysis.times import parse_time
 from impact_analysis.view import View
+
+if TYPE_CHECKING:
+    from impact_analysis.analysis import Analysis
 
 logger = logging.getLogger("fleetfuse")
 
@@ -27,13 +31,17 @@ def analyze(
     until: Time | None = None,
     labels: FilePath | None = None,
     label: str | None = None,
-) -> analysis.Analysis:
+    on_progress: Progress | None = None,
+) -> "Analysis":
     """Measure every agent's impact from a run's log alone, and compare the run with the theory.
 
     `rounds` (such as "500:900"), `since` and `until` choose a part of the run. `labels` is a CSV
     that says what was true, by round or by time, in the column `label`.
     """
-    return analysis.analyze(view_of(run, window_of(rounds, since, until), labels, label))
+    from impact_analysis.analysis import examine  # it needs SciPy, and an export does not
+
+    view = view_of(run, window_of(rounds, since, until), labels, label)
+    return examine(replace(view, on_progress=on_progress)).analysis
 
 
 def history(
@@ -47,11 +55,21 @@ def history(
     return read_history(view_of(run, window_of(rounds, since, until), None, None))
 
 
-def export(run: FilePath, out: FilePath, *, uplinks: bool = False, force: bool = False) -> None:
+def export(
+    run: FilePath,
+    out: FilePath,
+    *,
+    uplinks: bool = False,
+    rounds: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    force: bool = False,
+    on_progress: Progress | None = None,
+) -> None:
     """Write a CSV with a row for each round of a run, or for each uplink."""
-    log = RunLog(Path(run))
+    window, log = window_of(rounds, since, until), RunLog(Path(run))
     with create_text(Path(out), force=force) as file:
-        (write_uplinks if uplinks else write_rounds)(log, file)
+        (write_uplinks if uplinks else write_rounds)(View(log, window, None, on_progress), file)
     for note in log.provenance.notes:
         logger.warning("%s", note)
 

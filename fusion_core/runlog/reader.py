@@ -14,7 +14,7 @@ from fusion_core.runlog.records import Round
 from fusion_core.runlog.segments import segments_in
 from fusion_core.runlog.window import WHOLE_RUN, Window
 
-_BLOCK_ENTRIES = 2**16  # rounds × agents × hypotheses: large for NumPy, small for the cache
+_BLOCK_ENTRIES = 2**17  # rounds × agents × hypotheses: large for NumPy, small for the cache
 
 
 class RunLog:

@@ -1,6 +1,6 @@
 """The analysis of a run, in one pass over its log."""
 
-from impact_analysis.analysis.analyze import Examination, analyze, examine
+from impact_analysis.analysis.analyze import Examination, examine
 from impact_analysis.analysis.results import AgentResult, Analysis, Estimate, Finding, Spell
 
 __all__ = [
@@ -10,6 +10,5 @@ __all__ = [
     "Examination",
     "Finding",
     "Spell",
-    "analyze",
     "examine",
 ]

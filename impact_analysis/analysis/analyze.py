@@ -23,6 +23,7 @@ from impact_analysis.analysis.verdict import judge
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.informativeness import agents_without_theory
 from impact_analysis.view import View
+from impact_analysis.wording import counted
 
 _NOTABLY_LATE = 0.1
 
@@ -46,6 +47,7 @@ class _Tally:
         agents, hypotheses = len(scenario.agents), len(scenario.hypotheses)
         self.first_round, self.replay_error = 0, 0.0
         self.policies: Counter[Policy] = Counter()
+        self.periods: Counter[float | None] = Counter()
         self.messages = Counter({"fused": 0, "late": 0, "duplicate": 0, "invalid": 0})
         self.events: Counter[str] = Counter()
         self.uplinks, self.late = np.zeros(agents), np.zeros(agents, np.int64)
@@ -57,6 +59,7 @@ class _Tally:
         block = step.block
         self.first_round = self.first_round or int(block.numbers[0])
         self.policies[block.policy.in_effect()] += len(block.numbers)
+        self.periods[block.period] += len(block.numbers)
         self.replay_error = max(self.replay_error, replay_error(block, self._scenario))
         self.messages.update(block.dropped, fused=int(step.heard.sum()))
         if self._scenario.guard or block.policy.aside:
@@ -70,10 +73,6 @@ class _Tally:
             self.original.add(block.original[:, None], block.truth)
         self.fleet.add(step.decisions[:, None], block.truth)
         self.alone.add(decide(step.alone), block.truth)
-
-
-def analyze(view: View) -> Analysis:
-    return examine(view).analysis
 
 
 def examine(view: View) -> Examination:
@@ -123,7 +122,7 @@ def examine(view: View) -> Examination:
         forgetting=scenario.forgetting,
         pooling=scenario.pooling,
         guard=bool(scenario.guard or rulings.spells),
-        period=provenance.period,
+        period=max(tally.periods, key=tally.periods.__getitem__, default=provenance.period),
         first_round=tally.first_round,
         rounds=rounds,
         labelled_rounds=tally.labelled,
@@ -153,6 +152,9 @@ def examine(view: View) -> Examination:
 
 
 def _live_notes(tally: _Tally, comparison: Comparison) -> Iterator[str]:
+    if len(tally.periods) > 1:
+        each = (f"{counted(n, 'round')} of {period:g} s" for period, n in tally.periods.items())
+        yield f"The server was started again at another period: {', '.join(each)}."
     pinned = sum(rounds for policy, rounds in tally.policies.items() if policy.pins)
     if 0 < pinned < tally.policies.total():
         covered = "those" if comparison.under_pins else "the other"
@@ -170,7 +172,7 @@ def _fleet_in(view: View) -> Fleet:
     if view.log.provenance.period is None:
         return fleet
     uplinks, chances = np.zeros((2, len(fleet.weights)))
-    for block in view.log.blocks(view.window):
+    for block in replace(view, labels=None).blocks():
         if block.side == 0:
             uplinks += block.spoke.sum(axis=0)
             chances += len(block.numbers)

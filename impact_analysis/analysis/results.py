@@ -77,7 +77,7 @@ class Analysis(msgspec.Struct, frozen=True):
     pooling: PoolingRule
     guard: bool
     period: float | None
-    """Of real-time rounds. The theory then takes the participation that was measured."""
+    """Of most real-time rounds. The theory then takes the participation that was measured."""
     first_round: int
     rounds: int
     labelled_rounds: int

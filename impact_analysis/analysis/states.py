@@ -1,15 +1,13 @@
 """The rounds of a block, state by state."""
 
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fusion_core.arrays import Ints
 from fusion_core.rules import UNKNOWN
-
-_Entry = TypeVar("_Entry", bound=np.generic)
 
 
 class Rounds:
@@ -19,12 +17,12 @@ class Rounds:
         self.state = state
         self._rows = (states == state).nonzero()[0]
 
-    def of(self, array: NDArray[_Entry]) -> NDArray[_Entry]:
+    def of(self, array: NDArray[Any]) -> NDArray[Any]:
         """Their part of an array (rounds, ...), still in columns, and if possible not copied."""
         first, last = self._rows[0], self._rows[-1]
         if last - first < len(self._rows):
             return array[first : last + 1]
-        return array.T.take(self._rows, axis=-1).T
+        return np.asarray(array.T.take(self._rows, axis=-1).T)
 
 
 def by_state(states: Ints) -> Iterator[Rounds]:
