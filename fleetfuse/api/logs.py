@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,8 +39,8 @@ def analyze(
     """
     from impact_analysis.analysis import examine  # it needs SciPy, and an export does not
 
-    view = view_of(run, window_of(rounds, since, until), labels, label)
-    return examine(replace(view, on_progress=on_progress)).analysis
+    view = view_of(run, window_of(rounds, since, until), labels, label, on_progress)
+    return examine(view).analysis
 
 
 def history(
@@ -52,7 +51,7 @@ def history(
     until: Time | None = None,
 ) -> History:
     """A run's rounds as arrays, all in memory."""
-    return read_history(view_of(run, window_of(rounds, since, until), None, None))
+    return read_history(view_of(run, window_of(rounds, since, until)))
 
 
 def export(
@@ -67,10 +66,10 @@ def export(
     on_progress: Progress | None = None,
 ) -> None:
     """Write a CSV with a row for each round of a run, or for each uplink."""
-    window, log = window_of(rounds, since, until), RunLog(Path(run))
+    view = view_of(run, window_of(rounds, since, until), on_progress=on_progress)
     with create_text(Path(out), force=force) as file:
-        (write_uplinks if uplinks else write_rounds)(View(log, window, None, on_progress), file)
-    for note in log.provenance.notes:
+        (write_uplinks if uplinks else write_rounds)(view, file)
+    for note in view.log.provenance.notes:
         logger.warning("%s", note)
 
 
@@ -84,10 +83,15 @@ def window_of(rounds: str | None, since: Time | None, until: Time | None) -> Win
     )
 
 
-def view_of(run: FilePath, window: Window, labels: FilePath | None, label: str | None) -> View:
+def view_of(
+    run: FilePath,
+    window: Window,
+    labels: FilePath | None = None,
+    label: str | None = None,
+    on_progress: Progress | None = None,
+) -> View:
     if labels is None and label is not None:
         raise InputError("--label names a column of the file that --labels gives, so it needs one")
     log = RunLog(Path(run))
-    return View(
-        log, window, None if labels is None else Labels.read(Path(labels), log.scenario, label)
-    )
+    read = None if labels is None else Labels.read(Path(labels), log.scenario, label)
+    return View(log, window, read, on_progress)

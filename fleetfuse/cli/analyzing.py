@@ -43,6 +43,8 @@ def _reading() -> Iterator[Progress | None]:
 def analyze(run: str, as_json: bool, **flags: Any) -> None:
     """Measure every agent's impact from a log, beside the theory.
 
+    RUN is a log's folder, or one of its segments. The log may still be growing.
+
     \b
     Examples:
       fleetfuse analyze runs/road --json

@@ -12,6 +12,7 @@ from impact_analysis.wording import (
     comparison_rows,
     guarding,
     headline,
+    message_counts,
     outcome,
     percent,
     theory_title,
@@ -43,7 +44,7 @@ def print_analysis(analysis: Analysis) -> None:
     say()
     for sentence in (*guarding(analysis), *outcome(analysis)):
         say(sentence)
-    counts = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in analysis.messages.items())
+    counts = message_counts(analysis.messages)
     say(f"Messages: {counts}. Replay error: {analysis.replay_error:.2g}.")
     say(f"Log: {analysis.run}", wrap=False)
 

@@ -11,7 +11,7 @@ from fusion_core.errors import InputError
 from fusion_core.rules import Policy
 from fusion_core.runlog.blocks import Block, Setting
 from fusion_core.runlog.records import Round
-from fusion_core.runlog.segments import segments_in
+from fusion_core.runlog.segments import Segment, segments_of
 from fusion_core.runlog.window import WHOLE_RUN, Window
 
 _BLOCK_ENTRIES = 2**17  # rounds × agents × hypotheses: large for NumPy, small for the cache
@@ -21,14 +21,12 @@ class RunLog:
     """A run on disk, as it stood when it was opened.
 
     It may still be growing, or have been cut short, or have had its first segments archived.
+    One segment, given in place of the folder, is read by itself.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._segments = segments_in(folder)
-        if not self._segments:
-            cause = "holds no run log" if folder.is_dir() else "is not a folder"
-            raise InputError(f"{folder} {cause}; give the folder that `fleetfuse run` wrote")
+        self._segments = segments_of(folder)
         if len(self._segments) > 1 and self._segments[-1].is_stillborn():
             self._segments.pop()
         header = self._segments[0].header()
@@ -87,13 +85,17 @@ class RunLog:
         for segment in self._segments:
             opening = segment.opening()
             if (opening.checkpoint.round, opening.checkpoint.fused) != (number, fused):
-                raise InputError(
-                    f"{segment.path}: does not continue from round {number:,}; "
-                    "a segment is missing, or this one is from another run"
-                )
+                raise _discontinuity(segment, number, opening.checkpoint.round)
             for records in segment.batches():
                 number, fused = records[-1].number, records[-1].fused
                 yield opening.provenance.period, records
+
+
+def _discontinuity(segment: Segment, reached: int, start: int) -> InputError:
+    cause = "this segment is from another run"
+    if start > reached:
+        cause = f"the rounds up to {start:,} are missing, or {cause}"
+    return InputError(f"{segment.path}: does not continue from round {reached:,}; {cause}")
 
 
 def _extent(ends: list[Round]) -> str:

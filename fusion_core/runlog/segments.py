@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
-from fusion_core.errors import InputError
+from fusion_core.errors import InputError, listing
 from fusion_core.files import LOG_SUFFIX
 from fusion_core.runlog.frames import BrokenFrameError, read_frames
 from fusion_core.runlog.records import FORMAT, Checkpoint, Header, Provenance, Round
@@ -46,6 +46,24 @@ def segments_in(folder: Path) -> list["Segment"]:
     names = (_NAME.fullmatch(path.name) for path in folder.glob("segment-*"))
     found = sorted((int(name[1]), folder / name[0]) for name in names if name)
     return [Segment(path, number, last=number == found[-1][0]) for number, path in found]
+
+
+def segments_of(run: Path) -> list["Segment"]:
+    """Those of a run that a user names, by its folder or by one of its files."""
+    try:
+        if run.suffix == LOG_SUFFIX and run.is_file():
+            if len(segments_in(run.parent)) > 1:
+                logger.warning("%s is read by itself; its folder holds the whole run", run)
+            return [Segment(run, 1, last=True)]
+        if segments := segments_in(run):
+            return segments
+        inner = sorted(str(path) for path in run.iterdir() if segments_in(path))
+    except NotADirectoryError:
+        raise InputError(f"{run} is not a run log; give the folder that a run wrote") from None
+    except OSError as error:
+        raise InputError(f"{run}: cannot read the run: {error.strerror}") from None
+    mend = f"choose from {listing(inner, most=3)}" if inner else "give the folder that a run wrote"
+    raise InputError(f"{run} holds no run log; {mend}")
 
 
 class Segment:
@@ -109,14 +127,15 @@ class Segment:
         return number
 
     def _front(self, kind: type[_Front]) -> _Front:
-        payload = self._first_payload()
+        if not (payload := self._first_payload()):
+            raise InputError(f"{self.path}: the file is empty, or ends inside its header")
         try:
             version = msgspec.msgpack.decode(payload, type=_Version).format
             if version > FORMAT:
                 raise InputError(f"{self.path}: log format {version} needs a newer fleetfuse")
             return msgspec.msgpack.decode(payload, type=kind)
         except _UNREADABLE:
-            raise InputError(f"{self.path}: the header is missing or damaged") from None
+            raise InputError(f"{self.path}: the header is damaged") from None
 
     def _first_payload(self) -> bytes:
         with closing(self._payloads()) as payloads:

@@ -42,7 +42,8 @@ def judge(
         )
         return "no-theory", explanation, without_theory
     if not comparison.has_truth:
-        return "no-theory", "The run has no truth to hold the beliefs against.", without_theory
+        explanation = "The run has no truth to hold the beliefs against; --labels can give one."
+        return "no-theory", explanation, without_theory
 
     findings = failures(comparison.checks(expectation), _LEVEL / 2)
     findings += failures([speaking, *behaviour.informativeness_checks(expectation)], _LEVEL / 2)

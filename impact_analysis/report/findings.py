@@ -70,6 +70,8 @@ def _pins(analysis: Analysis) -> str | None:
     if not analysis.pinned or math.isnan(analysis.impact.measured):
         return None
     theory = analysis.impact.theory
+    if analysis.impact.measured == 0 and all(analysis.agents[n].aside for n in analysis.pinned):
+        return f"The guard left the pin on {listing(analysis.pinned, most=3)} no lasting impact."
     return (
         f"The run had {listing(analysis.pinned, most=3)} pinned, with an impact of "
         f"{number(analysis.impact.measured, 3)}."

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +9,10 @@ from fusion_core.arrays import Floats, Ints
 from fusion_core.rules import UNKNOWN, PinMask, Policy, decide
 from fusion_core.runlog import Block
 from impact_analysis.analysis import Analysis, Examination
+from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.steps import replays_of
-from impact_analysis.evidence import admitted, with_evidence
+from impact_analysis.evidence import admitted, with_evidence_in_columns
+from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.mean import MeanPath
 from impact_analysis.view import View
 
@@ -41,15 +42,6 @@ class Traces:
     """Unix microseconds."""
 
 
-class _Stretch(NamedTuple):
-    """Rounds of one state and policy, from the first on."""
-
-    first: int
-    state: int
-    policy: Policy
-    rebuilt: Floats | None
-
-
 def trace(view: View, examination: Examination) -> Traces:
     analysis, scenario = examination.analysis, view.log.scenario
     agents, hypotheses = len(scenario.agents), len(scenario.hypotheses)
@@ -58,14 +50,11 @@ def trace(view: View, examination: Examination) -> Traces:
     spoke, margin = np.zeros((bins.count, agents)), np.zeros(bins.count)
     lowest, highest = np.full(bins.count, np.inf), np.full(bins.count, -np.inf)
     aside, limited = np.zeros((bins.count, agents)), np.zeros(bins.count, bool)
-    stretches: list[_Stretch] = []
+    theory = _Theory(view.log.start.fused, bins, examination.expectation)
     times: list[int] = []
     for block, unpinned in _with_unpinned_beliefs(view, analysis):
         states = np.where(block.truth == UNKNOWN, decide(unpinned).clip(0), block.truth)
-        for row in np.flatnonzero(np.diff(states, prepend=UNKNOWN)).tolist():
-            if not stretches or stretches[-1][1:3] != (states[row], block.policy):
-                first, rebuilt = int(block.numbers[row]), None if row else block.rebuilt
-                stretches.append(_Stretch(first, int(states[row]), block.policy, rebuilt))
+        theory.follow(block, states)
         rows, where, starts = bins.locate(block.numbers)
         if not len(where):
             continue
@@ -82,10 +71,6 @@ def trace(view: View, examination: Examination) -> Traces:
         highest[where] = np.maximum(highest[where], np.maximum.reduceat(own, starts))
 
     sizes, commonest = np.diff(bins.edges), truth.argmax(axis=1)
-    theory = np.full(bins.count, np.nan)
-    if examination.expectation.holds:
-        sums = _theory(view.log.start.fused, stretches, bins, examination)
-        theory = np.where(limited, np.nan, sums / sizes)
     return Traces(
         edges=bins.edges.astype(float) - 0.5,
         belief=belief / sizes[:, None],
@@ -93,7 +78,7 @@ def trace(view: View, examination: Examination) -> Traces:
         margin=margin / sizes,
         lowest=lowest,
         highest=highest,
-        theory=theory,
+        theory=np.where(limited, np.nan, theory.sums() / sizes),
         spoke=spoke / sizes[:, None],
         aside=aside / sizes[:, None],
         start=int(times[0]),
@@ -106,7 +91,7 @@ def _with_unpinned_beliefs(view: View, analysis: Analysis) -> Iterator[tuple[Blo
     if analysis.labelled_rounds == analysis.rounds or not (analysis.pinned or view.is_partial):
         return ((block, block.fused) for block in view.blocks())
     replays = replays_of(view.log.scenario, view.log.start)
-    blocks = with_evidence(view.blocks(), view.log.scenario, view.log.start)
+    blocks = with_evidence_in_columns(view.blocks(), view.log.scenario, view.log.start)
     return ((block, replays.advance(block, admitted(block, e))[:, -1]) for block, e in blocks)
 
 
@@ -122,29 +107,47 @@ class _Bins:
         return rows, *np.unique(touched, return_index=True)
 
 
-def _theory(
-    opening: Floats, stretches: list[_Stretch], bins: _Bins, examination: Examination
-) -> Floats:
-    """From the belief that the log opens with, which is not uniform if its start was archived."""
-    expectation = examination.expectation
-    size = len(expectation.scenario.agents), len(expectation.scenario.hypotheses)
-    path, sums, end = MeanPath(opening), np.zeros(bins.count), int(bins.edges[-1])
-    fleets = {
-        policy: (expectation.fleet.under(heard), PinMask.of(heard.pins, *size))
-        for policy in {stretch.policy for stretch in stretches}
-        for heard in [policy.in_effect()]
-    }
-    stops = [*(min(stretch.first, end) for stretch in stretches[1:]), end]
-    for (start, state, policy, rebuilt), stop in zip(stretches, stops, strict=True):
-        if rebuilt is not None:
-            path = MeanPath(rebuilt)
+class _Theory:
+    """The mean margin, stretch by stretch of one state and policy.
+
+    It starts from the belief that the log opens with, which is not uniform if its start was
+    archived.
+    """
+
+    def __init__(self, opening: Floats, bins: _Bins, expectation: Expectation) -> None:
+        self._bins, self._expectation = bins, expectation
+        self._path, self._sums = MeanPath(opening), np.zeros(bins.count)
+        self._first, self._state, self._policy = 0, UNKNOWN, Policy()
+        self._fleets: dict[Policy, tuple[Fleet, PinMask]] = {}
+
+    def follow(self, block: Block, states: Ints) -> None:
+        for row in np.flatnonzero(np.diff(states, prepend=UNKNOWN)).tolist():
+            if (states[row], block.policy) != (self._state, self._policy):
+                self._advance_to(int(block.numbers[row]))
+                self._state, self._policy = int(states[row]), block.policy
+                if block.rebuilt is not None and not row:
+                    self._path = MeanPath(block.rebuilt)
+
+    def sums(self) -> Floats:
+        """For each bin, or NaN if the theory does not hold."""
+        self._advance_to(int(self._bins.edges[-1]))
+        return self._sums if self._expectation.holds else self._sums * np.nan
+
+    def _advance_to(self, number: int) -> None:
+        start, self._first = self._first, number
+        if self._state == UNKNOWN or not self._expectation.holds:
+            return
+        d = self._expectation.informativeness(self._state).mean
+        if self._policy not in self._fleets:
+            heard = self._policy.in_effect()
+            fleet = self._expectation.fleet.under(heard)
+            self._fleets[self._policy] = fleet, PinMask.of(heard.pins, *d.shape)
+        stop = min(number, int(self._bins.edges[-1]))
         for first in range(start, stop, _LONGEST_STRETCH):
             numbers = np.arange(first, min(first + _LONGEST_STRETCH, stop))
-            d = expectation.informativeness(state).mean
-            margins = _margin(path.advance(len(numbers), *fleets[policy], d, state))
-            rows, where, starts = bins.locate(numbers)
-            sums[where] += np.add.reduceat(margins[rows], starts)
-    return sums
+            path = self._path.advance(len(numbers), *self._fleets[self._policy], d, self._state)
+            rows, where, starts = self._bins.locate(numbers)
+            self._sums[where] += np.add.reduceat(_margin(path)[rows], starts)
 
 
 def _margin(log_ratios: Floats) -> Floats:

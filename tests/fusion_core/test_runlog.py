@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fusion_core.errors import InputError, RunError
-from fusion_core.runlog import RunLog
+from fusion_core.runlog import LogWriter, Provenance, RunLog, Window, frames
 from fusion_core.runlog.frames import frame, read_frames
 from tests.support import memory
 from tests.support.fleets import trio
@@ -74,9 +74,66 @@ def test_a_missing_or_foreign_segment_is_reported(tmp_path):
     memory.logged(tmp_path / "b", trio(seed=2), segment_bytes=1000)
     shutil.copy(tmp_path / "b/segment-000002.fflog", tmp_path / "a")
     (tmp_path / "b/segment-000002.fflog").unlink()
-    for run in "ab":
-        with pytest.raises(InputError, match="does not continue from round"):
+    for run, cause in [("a", "is from another run"), ("b", r"the rounds up to \d+ are missing")]:
+        with pytest.raises(InputError, match=f"does not continue from round .* {cause}"):
             fused_in(tmp_path / run)
+
+
+@pytest.mark.parametrize("chunk", [1, 200, 1000])
+def test_frames_may_straddle_chunks_and_hold_the_mark(monkeypatch, chunk):
+    monkeypatch.setattr(frames, "_CHUNK", chunk)
+    payloads = [frame(b"inner") * n + b"x" for n in range(30)]
+    content = b"".join(map(frame, payloads))
+    assert [p for some in read_frames(io.BytesIO(content), len(content)) for p in some] == payloads
+
+
+def test_rounds_written_at_once_give_the_same_files(tmp_path):
+    scenario = trio(protocol="symmetric", interventions=[{"agent": "b", "first_round": 10}])
+    singly = memory.logged(tmp_path / "singly", scenario, segment_bytes=1000).folder
+    with LogWriter(tmp_path, scenario, Provenance("emulated"), segment_bytes=1000) as log:
+        log.extend(memory.drive(scenario))
+        assert all(p.read_bytes() == (tmp_path / p.name).read_bytes() for p in singly.iterdir())
+
+
+def test_the_rounds_before_damage_can_still_be_read(tmp_path, whole):
+    end = 0
+    for _ in range(1 + 20):
+        end += header_size(whole[end:])
+    log = RunLog(as_run(tmp_path, whole[: end + 30] + whole[end + 31 :]))
+    with pytest.raises(InputError, match=f"damaged at byte {end:,}, after round 20$"):
+        fused_in(tmp_path)
+    blocks = log.blocks(Window(last_round=20), to_the_end=False)
+    np.testing.assert_array_equal(np.concatenate([b.fused for b in blocks]), FUSED[:20])
+    assert log.last_round() == 20
+
+
+def test_a_window_without_rounds_is_told_where_they_are(tmp_path, whole):
+    with pytest.raises(InputError, match=r"range; it goes from round 1 at 2023-11-14T.* to 60 at"):
+        list(RunLog(as_run(tmp_path, whole)).blocks(Window(until=0), to_the_end=False))
+
+
+def test_one_segment_is_read_by_itself(tmp_path, caplog):
+    memory.logged(tmp_path, SCENARIO, segment_bytes=1000)
+    parts = [fused_in(path) for path in sorted(tmp_path.iterdir())]
+    np.testing.assert_array_equal(np.concatenate(parts), FUSED)
+    assert "its folder holds the whole run" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        (".", r'holds no run log; choose from ".*run"'),
+        ("gone", "cannot read the run: No such file"),
+        ("notes.txt", "is not a run log"),
+        ("run", "the file is empty"),
+    ],
+)
+def test_what_is_no_log_is_named(tmp_path, path, message):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "notes.txt").touch()
+    as_run(tmp_path / "run", b"")
+    with pytest.raises(InputError, match=message):
+        RunLog(tmp_path / path)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -1,11 +1,18 @@
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import fleetfuse
 from fusion_core.errors import InputError
 from fusion_core.rules import normalise
+from fusion_core.runlog import LogWriter, Provenance
+from impact_analysis import export
 from tests.support import memory
 from tests.support.cli import read_csv
 from tests.support.fleets import gaussian, trio
@@ -70,3 +77,40 @@ def test_a_file_is_replaced_only_by_force_and_only_by_a_whole_export(tmp_path):
     segment.write_bytes(whole)
     fleetfuse.export(run, out, force=True)
     assert len(read_csv(out)) == 60
+
+
+@given(st.lists(st.floats()))
+def test_numbers_are_written_as_python_writes_them(drawn):
+    powers = np.array([float(f"1e{n}") for n in range(-20, 21)])
+    values = np.array([*drawn, *powers, *np.nextafter(powers, 0), *-3.7 * powers, -0.0])
+    assert export._reprs(values) == [repr(value) for value in values.tolist()]
+
+
+@pytest.mark.parametrize("uplinks", [False, True])
+def test_a_part_of_a_run_gives_the_same_rows(tmp_path, uplinks):
+    run = memory.logged(tmp_path / "run", trio(protocol="symmetric")).folder
+    fleetfuse.export(run, tmp_path / "all.csv", uplinks=uplinks)
+    fleetfuse.export(run, tmp_path / "part.csv", uplinks=uplinks, rounds="20:30")
+    rows = [row for row in read_csv(tmp_path / "all.csv") if 20 <= int(row["round"]) <= 30]
+    assert read_csv(tmp_path / "part.csv") == rows != []
+
+
+def test_odd_names_and_times_before_1970_come_back_as_they_were(tmp_path):
+    names = ['a "b"', "c,d", "é"]
+    scenario = trio(
+        hypotheses=names,
+        truth=[{"round": 1 + n, "state": s} for n, s in enumerate(names)],
+        rounds=3,
+    )
+    with LogWriter(tmp_path, scenario, Provenance("imported")) as log:
+        pairs = zip(memory.drive(scenario), (-1_500_000, -20, 7), strict=True)
+        log.extend(replace(record, time=time) for record, time in pairs)
+    fleetfuse.export(tmp_path, tmp_path / "out.csv")
+    rows = read_csv(tmp_path / "out.csv")
+    assert [row["truth"] for row in rows] == names
+    assert [row["time"] for row in rows] == ["-1.500000", "-0.000020", "0.000007"]
+
+
+def test_an_export_does_not_wait_for_scipy():
+    code = "import sys; from fleetfuse import export; sys.exit('scipy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

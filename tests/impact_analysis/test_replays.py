@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from fusion_core.rules import Pin, adapt, normalise, uniform
 from fusion_core.runlog import reader
 from fusion_core.scenario import Intervention
+from impact_analysis.analysis import replays
 from impact_analysis.analysis.replays import PinnedReplays
 from impact_analysis.evidence import with_evidence
 from impact_analysis.recurrence import accumulate
@@ -17,9 +18,9 @@ from tests.support.fleets import gaussian, scenarios, trio
 
 def assert_replays_equal_reruns(folder, scenario):
     log = memory.logged(folder, scenario)
-    replays = PinnedReplays(scenario, log.start)
+    solver = PinnedReplays(scenario, log.start)
     pairs = with_evidence(log.blocks(), scenario, log.start)
-    replayed = normalise(np.concatenate([replays.advance(*pair) for pair in pairs]))
+    replayed = normalise(np.concatenate([solver.advance(*pair) for pair in pairs]))
     flat = tuple(uniform(len(scenario.hypotheses)))
     pins = [(Intervention(Pin(k, flat), 1, scenario.rounds),) for k in range(len(scenario.agents))]
     for column, interventions in enumerate([*pins, ()]):
@@ -36,6 +37,7 @@ def test_each_replay_equals_a_real_run_with_that_agent_pinned(tmp_path_factory, 
 @pytest.mark.parametrize("forgetting", [0.0, 0.01])
 def test_long_silences_reach_across_blocks(tmp_path, monkeypatch, block_entries, forgetting):
     monkeypatch.setattr(reader, "_BLOCK_ENTRIES", block_entries)
+    monkeypatch.setattr(replays, "_BAND_ENTRIES", 10_000)  # so the agents go in uneven groups
     agents = [
         {"name": f"p{p}", "participation": p, "model": gaussian(0, 0.5, 1)}
         for p in (0.005, 0.1, 0.8)
