@@ -68,8 +68,9 @@ class Tally:
     def live_notes(self, comparison: Comparison) -> Iterator[str]:
         if self._restarts:
             seconds, number = self._longest_break
+            times = "once" if self._restarts == 1 else f"{self._restarts:,} times"
             yield (
-                f"The server was restarted {counted(self._restarts, 'time')}. The longest break "
+                f"The server was restarted {times}. The longest break "
                 f"between rounds was {seconds:,.1f} s, before round {number:,}."
             )
         if len(self.periods) > 1:

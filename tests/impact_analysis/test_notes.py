@@ -34,7 +34,7 @@ def test_a_restart_at_another_period_is_told(tmp_path):
     assert (whole.period, early.period, early.notes) == (0.25, 1.0, [])
     assert seconds > 100
     assert whole.notes == [
-        "The server was restarted 1 time. "
+        "The server was restarted once. "
         f"The longest break between rounds was {seconds:.1f} s, before round {first + 1}.",
         f"The period changed: {first} rounds of 1 s, {second} rounds of 0.25 s.",
     ]
