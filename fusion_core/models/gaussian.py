@@ -48,7 +48,7 @@ class Gaussian(Generative, frozen=True, tag="gaussian"):
 
     @staticmethod
     def _log_density(values: Floats, mean: Floats, std: Floats) -> Floats:
-        """Of one component, (hypotheses, rounds). The simulator spends much of its time here."""
+        """Of one component, (hypotheses, rounds)."""
         density = values - mean[:, None]
         density *= (np.sqrt(0.5) / std)[:, None]
         np.square(density, out=density)
@@ -64,15 +64,15 @@ class Gaussian(Generative, frozen=True, tag="gaussian"):
         return observations
 
     def divergence(self, state: int) -> Floats:
-        shift, scale = self._relative_to(state)
+        shift, scale = self.relative_to(state)
         divergence: Floats = (0.5 * (shift**2 + scale**2 - 1) - np.log(scale)).sum(axis=1)
         return divergence
 
     def variance(self, state: int) -> Floats:
-        shift, scale = self._relative_to(state)
+        shift, scale = self.relative_to(state)
         variance: Floats = (0.5 * (scale**2 - 1) ** 2 + (shift * scale) ** 2).sum(axis=1)
         return variance
 
-    def _relative_to(self, state: int) -> tuple[Floats, Floats]:
+    def relative_to(self, state: int) -> tuple[Floats, Floats]:
         """The mean and std under `state`, in the standard units of each hypothesis."""
         return (self._means[state] - self._means) / self._stds, self._stds[state] / self._stds

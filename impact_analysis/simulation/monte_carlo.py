@@ -20,10 +20,12 @@ from fusion_core.rules import Protocol
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.intervals import impact_interval
 from impact_analysis.analysis.results import Estimate
+from impact_analysis.simulation.draws import Participation
 from impact_analysis.simulation.ordered import in_order, usable_cores
 from impact_analysis.simulation.plan import Plan
+from impact_analysis.simulation.sensors import Sensors
 from impact_analysis.simulation.totals import BLOCK_ENTRIES, Totals, block_count, run_block
-from impact_analysis.simulation.trials import Participation, Pooling
+from impact_analysis.simulation.trials import Pooling
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import against_baseline
 from impact_analysis.theory.informativeness import informativeness
@@ -83,11 +85,11 @@ def simulate(
     linear = pooling is None and participation is None and first.pooling == "geometric"
     standard = linear and not first.guard and not any(agent.faults for agent in first.agents)
     plans, abandoned = [Plan.of(scenario, standard=standard) for scenario in scenarios], Event()
-    blocks = block_count(first, trials)
+    sensors, blocks = Sensors(first), block_count(first, trials)
 
     def work(block: int) -> list[Totals]:
         size = len(range(block, trials, blocks))
-        return run_block(plans, block, size, pooling, participation, abandoned)
+        return run_block(plans, sensors, block, size, pooling, participation, abandoned)
 
     # Once glibc has seen one large array freed, it keeps smaller ones and reuses them. Otherwise
     # it gives each temporary back to the kernel, and a third of the time goes in page faults.

@@ -10,14 +10,17 @@ from fusion_core.arrays import Floats
 from fusion_core.rules import decide
 from fusion_core.scenario import Phase, Scenario
 from impact_analysis.analysis.batches import BATCHES
+from impact_analysis.simulation.draws import Draws, Participation
 from impact_analysis.simulation.plan import Plan
-from impact_analysis.simulation.trials import Draws, Participation, Pooling, Trials
+from impact_analysis.simulation.sensors import Sensors
+from impact_analysis.simulation.trials import Pooling, Trials
 
 BLOCK_ENTRIES = 2**16
 """Trials × agents × log-ratios in one array: small enough to stay in the cache, and large
 enough that threads spend their time in NumPy and not waiting for the interpreter."""
 
 _LEAST_TRIALS = 64
+_LEAST_DRAWN = 2**18
 _ENTRIES_FOR_A_CALL = 2**12
 _MOST_ENTRIES = 2**22
 
@@ -87,6 +90,7 @@ class _Meter:
 
 def run_block(
     plans: list[Plan],
+    sensors: Sensors,
     block: int,
     trials: int,
     pooling: Pooling | None,
@@ -95,9 +99,9 @@ def run_block(
 ) -> list[Totals]:
     """One block of trials under each plan. The plans differ only in their protocol."""
     scenario = plans[0].scenario
-    draws = Draws(scenario, block, trials, participation)
+    draws = Draws(scenario, sensors, block, trials, participation)
     lanes = [(Trials(plan.scenario, trials, pooling), _Meter(plan, trials)) for plan in plans]
-    stride = _stride(scenario, trials)
+    stride = _stride(scenario, sensors, trials)
     for phase in plans[0].counted:
         for lane, _ in lanes:
             lane.pin(phase.pins)
@@ -118,9 +122,8 @@ def block_count(scenario: Scenario, trials: int) -> int:
     return -(-trials // max(BLOCK_ENTRIES // entries, least))
 
 
-def _stride(scenario: Scenario, trials: int) -> int:
+def _stride(scenario: Scenario, sensors: Sensors, trials: int) -> int:
     """How many rounds to draw at a time, so that few trials or many unlike models stay fast."""
     entries = trials * len(scenario.agents) * (len(scenario.hypotheses) - 1)
-    models = len({agent.model for agent in scenario.agents})
-    wanted = min(max(BLOCK_ENTRIES, models * _ENTRIES_FOR_A_CALL), _MOST_ENTRIES)
+    wanted = min(max(_LEAST_DRAWN, len(sensors.sources) * _ENTRIES_FOR_A_CALL), _MOST_ENTRIES)
     return max(1, wanted // entries)

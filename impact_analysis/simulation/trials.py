@@ -5,17 +5,15 @@ have the shapes that the rules ask for, but lie in memory with the trials innerm
 inner loops are long.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats
 from fusion_core.errors import InputError
-from fusion_core.faults import faulty_evidence
 from fusion_core.guard import Guard
-from fusion_core.models import Generative
 from fusion_core.pooling import POOLS
 from fusion_core.rules import Pin, PinMask, adapt, normalise
 from fusion_core.scenario import Scenario
@@ -25,77 +23,12 @@ Pooling = Callable[[Floats, Floats, Bools], Floats]
 agents), and gives the fused log-belief (trials, hypotheses), normalised or not. The row of an
 agent that was not heard holds the server's own prior."""
 
-Participation = Callable[[np.random.Generator, int, Bools], Bools]
-"""Takes a generator, the round's number and who spoke in the round before (trials, agents), and
-gives who speaks now, in that shape or as one row for all trials."""
-
-
-class Draws:
-    """The random part of a block of trials, which all protocols share."""
-
-    def __init__(
-        self, scenario: Scenario, block: int, trials: int, pattern: Participation | None
-    ) -> None:
-        streams = np.random.SeedSequence([scenario.seed, block]).spawn(3)
-        generators = (np.random.Generator(np.random.SFC64(stream)) for stream in streams)
-        self._observing, self._speaking, self._shaking = generators
-        self._pattern, self._agents = pattern, scenario.agents
-        self._shape = len(scenario.hypotheses) - 1, len(scenario.agents), trials
-        self._chances = np.array([[a.participation] for a in scenario.agents], np.float32)
-        self._spoke = np.zeros((trials, len(scenario.agents)), bool)
-        self._alike: dict[Generative, list[int]] = defaultdict(list)
-        for position, agent in enumerate(scenario.agents):
-            assert isinstance(agent.model, Generative), "see Scenario.check_runnable"
-            self._alike[agent.model].append(position)
-
-    def evidence(self, rounds: range, state: int) -> Floats:
-        """(rounds, trials, agents, hypotheses − 1)"""
-        ratios, agents, trials = self._shape
-        evidence = np.empty((ratios, agents, len(rounds), trials))
-        for model, members in self._alike.items():
-            observations = model.sample(self._observing, state, len(members) * len(rounds) * trials)
-            weigh = model.evidence if model.cap else model.log_likelihood
-            likelihood = weigh(observations).T.reshape(
-                ratios + 1, len(members), len(rounds), trials
-            )
-            for row, member in enumerate(members):
-                np.subtract(likelihood[1:, row], likelihood[0, row], out=evidence[:, member])
-                if faults := self._agents[member].faults:
-                    own = observations.reshape(len(members), len(rounds), trials, -1)[row]
-                    faulty = faulty_evidence(model, faults, rounds, own.swapaxes(0, 1))
-                    evidence[:, member] = as_ratios(faulty).T
-        return evidence.transpose(2, 3, 1, 0)
-
-    def noise(self, rounds: range, pins: Iterable[Pin]) -> Floats:
-        """Standard normal, (rounds, trials, pins with noise, hypotheses)."""
-        ratios, _, trials = self._shape
-        noisy = sum(pin.noise > 0 for pin in pins)
-        return self._shaking.standard_normal((len(rounds), trials, noisy, ratios + 1))
-
-    def speaking(self, rounds: range) -> Bools:
-        """(rounds, trials, agents)"""
-        if self._pattern is None:
-            draws = self._speaking.random((len(rounds), *self._shape[1:]), np.float32)
-            return (draws < self._chances).transpose(0, 2, 1)
-        speaks = np.empty((len(rounds), *self._shape[1:]), bool).transpose(0, 2, 1)
-        for row, number in enumerate(rounds):
-            now = np.asarray(self._pattern(self._speaking, number, self._spoke))
-            if now.dtype != bool or now.shape not in (self._spoke.shape, self._spoke.shape[1:]):
-                raise InputError(
-                    f"the participation function gave {now.dtype} of shape {now.shape}, "
-                    f"not booleans of shape (trials, agents) = {self._spoke.shape}"
-                )
-            speaks[row] = now
-            self._spoke = speaks[row].copy()
-        return speaks
-
 
 class Trials:
     """The state of a block of trials under one protocol."""
 
     def __init__(self, scenario: Scenario, trials: int, pooling: Pooling | None = None) -> None:
         self._scenario, self._pooling = scenario, pooling
-        self._everyone = np.ones((1, len(scenario.agents)), bool)
         self._fused: Floats = np.zeros((len(scenario.hypotheses) - 1, trials)).T
         self._priors = self._fused[:, None]
         size = trials, len(scenario.agents), len(scenario.hypotheses)
@@ -104,9 +37,11 @@ class Trials:
         self.pin(())
 
     def pin(self, pins: Iterable[Pin]) -> None:
-        mask = PinMask.of(pins, len(self._scenario.agents), len(self._scenario.hypotheses))
-        self._whole_mask, self._noisy = mask, mask.noise.any()
-        self._mask = replace(mask, beliefs=as_ratios(mask.beliefs))
+        pins = sorted(pins, key=lambda pin: pin.agent)
+        self._pinned = np.array([pin.agent for pin in pins], np.intp)
+        renumbered = (msgspec.structs.replace(pin, agent=n) for n, pin in enumerate(pins))
+        self._whole_mask = PinMask.of(renumbered, len(pins), len(self._scenario.hypotheses))
+        self._mask = replace(self._whole_mask, beliefs=as_ratios(self._whole_mask.beliefs))
 
     def advance(self, evidence: Floats, speaking: Bools, noise: Floats) -> tuple[Floats, Floats]:
         """Take rounds as `Draws` gives them. Give log-beliefs (rounds + 1, trials, hypotheses).
@@ -118,24 +53,40 @@ class Trials:
         history = np.zeros((ratios + 1, len(evidence) + 1, trials)).transpose(1, 2, 0)
         history[0, :, 1:] = self._fused
         aside = np.zeros((len(evidence), len(scenario.agents)))
-        for row, (observed, spoke) in enumerate(zip(evidence, speaking, strict=True), start=1):
-            if scenario.protocol == "synchronous":
-                spoke = self._everyone
-            beliefs = adapt(self._priors, observed, scenario.forgetting)
-            shaken = as_ratios(self._whole_mask.shaken(noise[row - 1])) if self._noisy else None
-            said, heard = self._mask.apply(beliefs, spoke, shaken)
+        if scenario.protocol == "synchronous":
+            speaking = np.ones((len(evidence), 1, len(scenario.agents)), bool)
+        held, hearing = self._under_pins(speaking, noise)
+        pinned, symmetric = self._pinned, scenario.protocol == "symmetric"
+        rows = zip(evidence, speaking, ~speaking[..., None], hearing, strict=True)
+        for row, (observed, spoke, silent, heard) in enumerate(rows):
+            said = beliefs = adapt(self._priors, observed, scenario.forgetting)
+            if len(pinned):
+                own, beliefs[:, pinned] = beliefs[:, pinned] if symmetric else None, held[row]
             if self._guard is not None:
                 said, heard = self._review(self._guard, said, heard, spoke)
-                aside[row - 1] = self._guard.aside.sum(axis=0)
-            history[row, :, 1:] = self._fused = self._pool(said, heard)
+                aside[row] = self._guard.aside.sum(axis=0)
+            history[row + 1, :, 1:] = self._fused = self._pool(said, heard)
             self._priors = self._fused[:, None]
-            if scenario.protocol == "symmetric":
+            if symmetric:
+                if len(pinned):
+                    beliefs[:, pinned] = own
                 # A product is several times faster than a choice that the processor cannot predict.
                 beliefs -= self._priors
-                beliefs *= ~spoke[..., None]
+                beliefs *= silent
                 beliefs += self._priors
                 self._priors = beliefs
         return history, aside
+
+    def _under_pins(self, speaking: Bools, noise: Floats) -> tuple[Floats, Bools]:
+        """What the pinned say (rounds, trials, pins, hypotheses − 1), and who of all is heard."""
+        mask, (trials, ratios) = self._mask, self._fused.shape
+        shaken = as_ratios(self._whole_mask.shaken(noise)) if mask.noise.any() else None
+        blank = np.empty((len(speaking), ratios, len(self._pinned), trials)).transpose(0, 3, 2, 1)
+        held, heard = mask.apply(blank, speaking[..., self._pinned], shaken)
+        if mask.always_heard.any():
+            speaking = speaking.copy(order="K")
+            speaking[..., self._pinned] = heard
+        return held, speaking
 
     def _review(
         self, guard: Guard, beliefs: Floats, heard: Bools, spoke: Bools
