@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from fusion_core.arrays import Floats
 from fusion_core.files import check_writable, create_bytes, create_text
-from fusion_core.rules import Idle, Protocol
 from fusion_core.scenario import Scenario
 from fusion_core.scenario.reader import resolve
 from impact_analysis.export import write_table
@@ -47,8 +46,10 @@ class PaperFigure:
 class _Paper:
     """The paper's fleet, and variations on it."""
 
-    def __init__(self, table: Mapping[str, Any], trials: int, on_done: Callable[[], None]) -> None:
-        self._table, self._trials, self._on_done = table, trials, on_done
+    def __init__(
+        self, table: Mapping[str, Any], trials: int, on_done: Callable[[int], None]
+    ) -> None:
+        self._table, self._trials, self._count = table, trials, count
         self.agents = len(table["agents"])
 
     def scenario(
@@ -60,14 +61,12 @@ class _Paper:
         pin = {"agent": agents[agent]["name"], "log_belief": [-strength, 0], "idle": variant.idle}
         return resolve(self._table, agents=agents, interventions=[pin], protocol=variant.protocol)
 
-    def simulated(self, **changes: Any) -> list[Simulation]:
-        """One for each variant, all on the same draws."""
-        results: dict[Idle, dict[Protocol, Simulation]] = {}
-        for idle in ("silent", "uniform"):
-            scenarios = [self.scenario(v, **changes) for v in VARIANTS if v.idle == idle]
-            results[idle] = simulate(scenarios, self._trials)
-        self._on_done()
-        return [results[variant.idle][variant.protocol] for variant in VARIANTS]
+    def simulated(self, *pins: dict[str, Any], p: float | None = None) -> list[list[Simulation]]:
+        """For each of these pins, one for each variant, all on the same draws."""
+        scenarios = [self.scenario(variant, **pin, p=p) for pin in pins for variant in VARIANTS]
+        results = iter(simulate(scenarios, self._trials))
+        self._count(len(pins))
+        return [[next(results) for _ in VARIANTS] for _ in pins]
 
 
 def reproduce_figures(
@@ -81,12 +80,15 @@ def reproduce_figures(
     check_simulation(resolve(table), trials)
     for name, suffix in itertools.product(_TITLES, ("png", "csv")):
         check_writable(folder / f"fig{name}.{suffix}", force=force)
-    done, total = (
-        itertools.count(1),
-        1 + len(_PARTICIPATIONS) + len(_STRENGTHS) + len(table["agents"]),
-    )
-    paper = _Paper(table, trials, lambda: on_progress(next(done), total) if on_progress else None)
+    done, total = 0, 1 + len(_PARTICIPATIONS) + len(_STRENGTHS) + len(table["agents"])
 
+    def count(more: int) -> None:
+        nonlocal done
+        done += more
+        if on_progress is not None:
+            on_progress(done, total)
+
+    paper = _Paper(table, trials, count)
     figures = {}
     for name, draw in zip(_TITLES, (_over_time, _participation, _lie, _shares), strict=True):
         result = PaperFigure(
@@ -108,7 +110,7 @@ def reproduce_figures(
 
 
 def _over_time(paper: _Paper, axes: Axes) -> Numbers:
-    results = paper.simulated()
+    [results] = paper.simulated({})
     rounds = np.arange(1, results[0].rounds + 1)
     shown = np.unique(np.rint(np.linspace(0, 1, 30) ** 1.6 * (len(rounds) - 1)).astype(int))
     for variant, result in zip(VARIANTS, results, strict=True):
@@ -132,7 +134,7 @@ def _over_time(paper: _Paper, axes: Axes) -> Numbers:
 
 
 def _participation(paper: _Paper, axes: Axes) -> Numbers:
-    results = [paper.simulated(p=p) for p in _PARTICIPATIONS.tolist()]
+    results = [paper.simulated({}, p=p)[0] for p in _PARTICIPATIONS.tolist()]
     numbers = _estimates("participation", _PARTICIPATIONS, results, lambda result: result.impact)
     fine = np.linspace(0.02, 1, 50)
     for variant, simulated in zip(VARIANTS, _by_variant(numbers["simulated"]), strict=True):
@@ -145,7 +147,7 @@ def _participation(paper: _Paper, axes: Axes) -> Numbers:
 
 
 def _lie(paper: _Paper, axes: Axes) -> Numbers:
-    results = [paper.simulated(strength=strength) for strength in _STRENGTHS.tolist()]
+    results = paper.simulated(*({"strength": strength} for strength in _STRENGTHS.tolist()))
     numbers = _estimates("strength", _STRENGTHS, results, lambda result: result.log_ratio["H1"])
     series = _by_variant(numbers["theory"]), _by_variant(numbers["simulated"])
     for variant, theory, simulated in zip(VARIANTS, *series, strict=True):
@@ -168,7 +170,7 @@ def _lie(paper: _Paper, axes: Axes) -> Numbers:
 
 def _shares(paper: _Paper, axes: Axes) -> Numbers:
     agents = np.arange(1, paper.agents + 1)
-    results = [paper.simulated(agent=agent) for agent in range(paper.agents)]
+    results = paper.simulated(*({"agent": agent} for agent in range(paper.agents)))
     numbers = _estimates("agent", agents, results, lambda result: result.impact)
     for kind in ("simulated", "theory"):
         impacts = _by_variant(numbers[kind])

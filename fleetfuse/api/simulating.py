@@ -46,14 +46,16 @@ def simulate(
         monte_carlo.check_simulation(loaded, trials)
     for notice in loaded.unused(emulated=True):
         logger.warning(notice)
-    return monte_carlo.simulate(
-        variants(loaded, protocols, idle),
+    each = variants(loaded, protocols, idle)
+    results = monte_carlo.simulate(
+        each,
         trials,
         pooling=function,
         participation=participation,
         workers=workers,
         on_progress=on_progress,
     )
+    return {one.protocol: result for one, result in zip(each, results, strict=True)}
 
 
 def sweep(

@@ -15,16 +15,17 @@ from msgspec.structs import replace
 from scipy.special import stdtrit
 
 from fusion_core.arrays import Floats
+from fusion_core.cores import usable_cores
 from fusion_core.errors import InputError
-from fusion_core.rules import Protocol
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.intervals import impact_interval
 from impact_analysis.analysis.results import Estimate
+from impact_analysis.simulation.blocks import block_count, run_block
 from impact_analysis.simulation.draws import Participation
-from impact_analysis.simulation.ordered import in_order, usable_cores
+from impact_analysis.simulation.ordered import in_order
 from impact_analysis.simulation.plan import Plan
 from impact_analysis.simulation.sensors import Sensors
-from impact_analysis.simulation.totals import BLOCK_ENTRIES, Totals, block_count, run_block
+from impact_analysis.simulation.totals import Totals
 from impact_analysis.simulation.trials import Pooling
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.impact import against_baseline
@@ -79,8 +80,11 @@ def simulate(
     participation: Participation | None = None,
     workers: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
-) -> dict[Protocol, Simulation]:
-    """`scenarios` is one scenario under each protocol to be tried."""
+) -> list[Simulation]:
+    """Of each scenario, on the same draws.
+
+    They may differ in their protocol, and in whom their pins hold to what, but not in when.
+    """
     first = scenarios[0]
     linear = pooling is None and participation is None and first.pooling == "geometric"
     standard = linear and not first.guard and not any(agent.faults for agent in first.agents)
@@ -93,7 +97,7 @@ def simulate(
 
     # Once glibc has seen one large array freed, it keeps smaller ones and reuses them. Otherwise
     # it gives each temporary back to the kernel, and a third of the time goes in page faults.
-    np.empty(32 * BLOCK_ENTRIES)
+    np.empty(30 * 2**20, np.uint8)
     workers = workers or usable_cores()
     totals: list[Totals] = []
     with ThreadPoolExecutor(workers) as threads:
@@ -106,10 +110,10 @@ def simulate(
                     on_progress(totals[0].trials, trials)
         finally:
             abandoned.set()
-    return {
-        plan.scenario.protocol: _summary(plan, total, linear=linear, standard=standard)
+    return [
+        _summary(plan, total, linear=linear, standard=standard)
         for plan, total in zip(plans, totals, strict=True)
-    }
+    ]
 
 
 def _summary(plan: Plan, totals: Totals, *, linear: bool, standard: bool) -> Simulation:

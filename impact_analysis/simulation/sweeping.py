@@ -17,12 +17,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion_core.cores import usable_cores
 from fusion_core.errors import InputError, RunError
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.results import Estimate
 from impact_analysis.simulation.grid import Value
 from impact_analysis.simulation.monte_carlo import simulate
-from impact_analysis.simulation.ordered import in_order, usable_cores
+from impact_analysis.simulation.ordered import in_order
 
 Sweep = dict[str, NDArray[Any]]
 """The columns of a table with a row for each point, protocol and wrong hypothesis."""
@@ -59,9 +60,9 @@ def sweep(
 def rows_of(point: Point, trials: int) -> list[dict[str, object]]:
     values, scenarios = point
     rows = []
-    for protocol, result in simulate(scenarios, trials, workers=1).items():
+    for scenario, result in zip(scenarios, simulate(scenarios, trials, workers=1), strict=True):
         for wrong in dict.fromkeys([*result.log_ratio, *result.growth]):
-            row: dict[str, object] = {**values, "protocol": protocol, "hypothesis": wrong}
+            row: dict[str, object] = {**values, "protocol": scenario.protocol, "hypothesis": wrong}
             for name, estimate in (
                 ("log_ratio", result.log_ratio.get(wrong, Estimate())),
                 ("growth", result.growth.get(wrong, Estimate())),

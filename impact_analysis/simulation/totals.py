@@ -1,28 +1,15 @@
 """Sums over trials, which is all that a simulation keeps of them."""
 
 from dataclasses import dataclass
-from threading import Event
 from typing import Self
 
 import numpy as np
 
 from fusion_core.arrays import Floats
 from fusion_core.rules import decide
-from fusion_core.scenario import Phase, Scenario
+from fusion_core.scenario import Phase
 from impact_analysis.analysis.batches import BATCHES
-from impact_analysis.simulation.draws import Draws, Participation
 from impact_analysis.simulation.plan import Plan
-from impact_analysis.simulation.sensors import Sensors
-from impact_analysis.simulation.trials import Pooling, Trials
-
-BLOCK_ENTRIES = 2**16
-"""Trials × agents × log-ratios in one array: small enough to stay in the cache, and large
-enough that threads spend their time in NumPy and not waiting for the interpreter."""
-
-_LEAST_TRIALS = 64
-_LEAST_DRAWN = 2**18
-_ENTRIES_FOR_A_CALL = 2**12
-_MOST_ENTRIES = 2**22
 
 
 @dataclass
@@ -49,7 +36,9 @@ class Totals:
         self.aside += other.aside
 
 
-class _Meter:
+class Meter:
+    """Adds up one block of trials, as its rounds come."""
+
     def __init__(self, plan: Plan, trials: int) -> None:
         self._plan = plan
         hypotheses = len(plan.scenario.hypotheses)
@@ -86,44 +75,3 @@ class _Meter:
             group_sizes=np.array([float(len(range(n, trials, BATCHES))) for n in range(BATCHES)]),
             aside=self._aside,
         )
-
-
-def run_block(
-    plans: list[Plan],
-    sensors: Sensors,
-    block: int,
-    trials: int,
-    pooling: Pooling | None,
-    participation: Participation | None,
-    abandoned: Event,
-) -> list[Totals]:
-    """One block of trials under each plan. The plans differ only in their protocol."""
-    scenario = plans[0].scenario
-    draws = Draws(scenario, sensors, block, trials, participation)
-    lanes = [(Trials(plan.scenario, trials, pooling), _Meter(plan, trials)) for plan in plans]
-    stride = _stride(scenario, sensors, trials)
-    for phase in plans[0].counted:
-        for lane, _ in lanes:
-            lane.pin(phase.pins)
-        for start in range(0, len(phase.rounds), stride):
-            if abandoned.is_set():
-                return []
-            rounds = phase.rounds[start : start + stride]
-            evidence, speaking = draws.evidence(rounds, phase.state), draws.speaking(rounds)
-            noise = draws.noise(rounds, phase.pins)
-            for lane, meter in lanes:
-                meter.add(phase, rounds, *lane.advance(evidence, speaking, noise))
-    return [meter.totals() for _, meter in lanes]
-
-
-def block_count(scenario: Scenario, trials: int) -> int:
-    entries = len(scenario.agents) * (len(scenario.hypotheses) - 1)
-    least = min(_LEAST_TRIALS, _MOST_ENTRIES // entries)
-    return -(-trials // max(BLOCK_ENTRIES // entries, least))
-
-
-def _stride(scenario: Scenario, sensors: Sensors, trials: int) -> int:
-    """How many rounds to draw at a time, so that few trials or many unlike models stay fast."""
-    entries = trials * len(scenario.agents) * (len(scenario.hypotheses) - 1)
-    wanted = min(max(_LEAST_DRAWN, len(sensors.sources) * _ENTRIES_FOR_A_CALL), _MOST_ENTRIES)
-    return max(1, wanted // entries)

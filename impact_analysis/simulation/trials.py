@@ -28,7 +28,7 @@ class Trials:
     """The state of a block of trials under one protocol."""
 
     def __init__(self, scenario: Scenario, trials: int, pooling: Pooling | None = None) -> None:
-        self._scenario, self._pooling = scenario, pooling
+        self.scenario, self._pooling = scenario, pooling
         self._fused: Floats = np.zeros((len(scenario.hypotheses) - 1, trials)).T
         self._priors = self._fused[:, None]
         size = trials, len(scenario.agents), len(scenario.hypotheses)
@@ -36,11 +36,23 @@ class Trials:
         self._gaps = np.ones(size[1::-1], np.int64).T
         self.pin(())
 
+    @property
+    def beliefs(self) -> Floats:
+        """The server's and then each agent's, (trials, 1 + agents, hypotheses − 1)."""
+        trials, ratios = self._fused.shape
+        priors = np.broadcast_to(self._priors, (trials, len(self.scenario.agents), ratios))
+        return np.concatenate([self._fused[:, None], priors], axis=1)
+
+    @beliefs.setter
+    def beliefs(self, beliefs: Floats) -> None:
+        beliefs = np.asfortranarray(beliefs)
+        self._fused, self._priors = beliefs[:, 0], beliefs[:, 1:]
+
     def pin(self, pins: Iterable[Pin]) -> None:
-        pins = sorted(pins, key=lambda pin: pin.agent)
+        self.pins = pins = sorted(pins, key=lambda pin: pin.agent)
         self._pinned = np.array([pin.agent for pin in pins], np.intp)
         renumbered = (msgspec.structs.replace(pin, agent=n) for n, pin in enumerate(pins))
-        self._whole_mask = PinMask.of(renumbered, len(pins), len(self._scenario.hypotheses))
+        self._whole_mask = PinMask.of(renumbered, len(pins), len(self.scenario.hypotheses))
         self._mask = replace(self._whole_mask, beliefs=as_ratios(self._whole_mask.beliefs))
 
     def advance(self, evidence: Floats, speaking: Bools, noise: Floats) -> tuple[Floats, Floats]:
@@ -49,7 +61,7 @@ class Trials:
         They are not normalised, and the first is the one from before. Also give the number of
         trials in which each agent is set aside, (rounds, agents).
         """
-        scenario, (trials, ratios) = self._scenario, self._fused.shape
+        scenario, (trials, ratios) = self.scenario, self._fused.shape
         history = np.zeros((ratios + 1, len(evidence) + 1, trials)).transpose(1, 2, 0)
         history[0, :, 1:] = self._fused
         aside = np.zeros((len(evidence), len(scenario.agents)))
@@ -92,17 +104,17 @@ class Trials:
         self, guard: Guard, beliefs: Floats, heard: Bools, spoke: Bools
     ) -> tuple[Floats, Bools]:
         heard, gaps = np.broadcast_to(heard, self._gaps.shape), self._gaps * spoke
-        if self._scenario.protocol == "symmetric":
+        if self.scenario.protocol == "symmetric":
             self._gaps += 1 - gaps
-        weights = self._scenario.weights
+        weights = self.scenario.weights
         ruling = guard.review(_whole(self._fused), _whole(beliefs), heard, gaps, weights)
         self._fused = as_ratios(ruling.previous)
         return as_ratios(ruling.beliefs), ruling.heard
 
     def _pool(self, beliefs: Floats, heard: Bools) -> Floats:
-        weights, forgetting = self._scenario.weights, self._scenario.forgetting
-        pool = POOLS[self._scenario.pooling]
-        if self._pooling is None and self._scenario.pooling == "geometric":
+        weights, forgetting = self.scenario.weights, self.scenario.forgetting
+        pool = POOLS[self.scenario.pooling]
+        if self._pooling is None and self.scenario.pooling == "geometric":
             return pool(self._fused, beliefs, heard, weights, forgetting)
         heard = np.broadcast_to(heard, beliefs.shape[:2])
         if self._pooling is None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from fusion_core.arrays import Floats, Ints
 
@@ -31,7 +30,10 @@ class Impact:
         exponents = np.where(counted, -np.clip(log_ratios, -1e300, np.inf), -np.inf)
         log_doubt = -np.logaddexp(0, -np.logaddexp.reduce(exponents, axis=-1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            size, sign = logsumexp(log_doubt, axis=-2, b=weights, return_sign=True)
+            # SciPy's logsumexp would do, but importing it takes as long as all else in `theory`.
+            top = log_doubt.max(axis=-2)
+            total = (weights * np.exp(log_doubt - top[..., None, :])).sum(axis=-2)
+            size, sign = top + np.log(np.abs(total)), np.sign(total)
         return cls(np.where(np.isnan(size), -np.inf, size), np.nan_to_num(sign))
 
     @property
