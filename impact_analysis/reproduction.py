@@ -18,7 +18,12 @@ from fusion_core.scenario import Scenario
 from fusion_core.scenario.reader import resolve
 from impact_analysis.export import write_table
 from impact_analysis.plotting import MUTED, VARIANTS, Variant, encoded, styled
-from impact_analysis.simulation.monte_carlo import Simulation, check_simulation, simulate
+from impact_analysis.simulation.monte_carlo import (
+    Simulation,
+    check_simulation,
+    checked_counts,
+    simulate,
+)
 from impact_analysis.theory.impact import jain_index
 from impact_analysis.theory.prediction import predict
 
@@ -46,9 +51,7 @@ class PaperFigure:
 class _Paper:
     """The paper's fleet, and variations on it."""
 
-    def __init__(
-        self, table: Mapping[str, Any], trials: int, on_done: Callable[[int], None]
-    ) -> None:
+    def __init__(self, table: Mapping[str, Any], trials: int, count: Callable[[int], None]) -> None:
         self._table, self._trials, self._count = table, trials, count
         self.agents = len(table["agents"])
 
@@ -77,7 +80,9 @@ def reproduce_figures(
     force: bool,
     on_progress: Callable[[int, int], None] | None,
 ) -> dict[str, PaperFigure]:
-    check_simulation(resolve(table), trials)
+    trials, _ = checked_counts(trials)
+    scenario = resolve(table)
+    check_simulation(scenario)
     for name, suffix in itertools.product(_TITLES, ("png", "csv")):
         check_writable(folder / f"fig{name}.{suffix}", force=force)
     done, total = 0, 1 + len(_PARTICIPATIONS) + len(_STRENGTHS) + len(table["agents"])
@@ -99,7 +104,7 @@ def reproduce_figures(
             axes = figure.subplots()
             result.numbers.update(draw(paper, axes))
             axes.set_title(result.title, loc="left")
-            note = f"points: the mean of {trials:,} runs of {table['rounds']:,} rounds"
+            note = f"points: the mean of {trials:,} runs of {scenario.rounds:,} rounds"
             theory = "bars" if name == "4" else "lines"
             figure.supxlabel(f"{theory}: theory; {note}", color=MUTED, size=9)
             image.write(encoded(figure, "png"))

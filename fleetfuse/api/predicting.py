@@ -27,16 +27,18 @@ def theory(
     *,
     protocols: Iterable[Protocol] = (),
     idle: Idle | None = None,
+    rounds: int | None = None,
     strength: float = DEFAULT_STRENGTH,
 ) -> dict[Protocol, Prediction]:
     """The steady state, impacts and exposure, under the given protocols or under all three.
 
     `idle` replaces the form of every pin: the scenario's own, and those behind the impacts.
+    `rounds` matters where the truth or the pins change, since it sets each stretch's share.
     `strength` is the lie, in nats, for which the smallest coalition is found.
     """
     if not 0 <= strength <= MAX_EVIDENCE:
         raise InputError(f"strength cannot be {strength:g}; give 0 to {MAX_EVIDENCE:g} nats")
-    loaded = modelled(scenario)
+    loaded = modelled(scenario, rounds=rounds)
     if loaded.guard:
         logger.warning("the theory is that of the fleet without its guard; `simulate` has it on")
     if any(agent.faults for agent in loaded.agents):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fleetfuse import scenarios
-from fleetfuse.api import FilePath, Progress
+from fleetfuse.api import FilePath, Progress, several
 from fleetfuse.api.variants import variants
 from fusion_core.errors import InputError, located
 from fusion_core.files import check_writable, create_text
@@ -41,9 +41,9 @@ def simulate(
     """
     rule, function = (None, pooling) if callable(pooling) else (pooling, None)
     loaded = scenarios.load(scenario, rounds=rounds, seed=seed, pooling=rule, guard=guard)
-    trials = int(trials)
+    trials, workers = monte_carlo.checked_counts(trials, workers)
     with located(scenarios.title(scenario)):
-        monte_carlo.check_simulation(loaded, trials)
+        monte_carlo.check_simulation(loaded)
     for notice in loaded.unused(emulated=True):
         logger.warning(notice)
     each = variants(loaded, protocols, idle)
@@ -60,13 +60,15 @@ def simulate(
 
 def sweep(
     scenario: scenarios.ScenarioSource,
-    vary: Mapping[str, str | Iterable[Value]],
+    vary: Mapping[str, Value | Iterable[Value]],
     *,
     protocols: Iterable[Protocol] = (),
     idle: Idle | None = None,
     trials: int = 1000,
     rounds: int | None = None,
     seed: int | None = None,
+    pooling: PoolingRule | None = None,
+    guard: bool | None = None,
     out: FilePath | None = None,
     force: bool = False,
     workers: int | None = None,
@@ -77,30 +79,34 @@ def sweep(
 
     `vary` maps a path such as "agents.bus.participation" to its values, or to "FIRST:LAST:COUNT".
     The points run in `workers` local processes, or on the Dask cluster at `scheduler`. With `out`,
-    the table is also written as a CSV.
+    the table is also written as a CSV. The other arguments are `simulate`'s.
     """
     if out is not None:
         check_writable(Path(out), force=force)
-    grid, trials = Grid(scenarios.read(scenario), vary), int(trials)
-    chosen = list(protocols) if isinstance(protocols, Iterator) else protocols  # it is read often
+    trials, workers = monte_carlo.checked_counts(trials, workers)
+    grid, chosen = Grid(scenarios.read(scenario), vary), several(protocols)
     varied = set(map(fold, vary))
     if idle is not None and any(path.endswith(".idle") for path in varied):
         raise InputError("--idle would override the idle that is varied; give one or the other")
-    overrides = {k: v for k, v in {"rounds": rounds, "seed": seed}.items() if k not in varied}
+    given = {"rounds": rounds, "seed": seed, "pooling": pooling, "guard": guard}
+    overrides = {key: value for key, value in given.items() if key not in varied}
+    notices: set[str] = set()
 
     def points() -> Iterator[sweeping.Point]:
         with located(scenarios.title(scenario)):
             for values, table in grid.points():
                 with located(", ".join(f"{path}={value}" for path, value in values.items())):
                     loaded = resolve(table, **overrides)
-                    monte_carlo.check_simulation(loaded, trials)
+                    monte_carlo.check_simulation(loaded)
+                for notice in loaded.unused(emulated=True):
+                    if notice not in notices:
+                        notices.add(notice)
+                        logger.warning(notice)
                 own = [loaded.protocol] if "protocol" in varied else chosen
                 yield values, variants(loaded, own, idle)
 
-    for _ in points():  # a mistake at the last point is found before the first is computed
-        pass
     table = sweeping.sweep(
-        points(), grid.size, trials, workers=workers, scheduler=scheduler, on_progress=on_progress
+        points, trials, workers=workers, scheduler=scheduler, on_progress=on_progress
     )
     if out is not None:
         with create_text(Path(out), force=force) as file:

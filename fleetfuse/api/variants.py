@@ -11,9 +11,7 @@ from fusion_core.scenario import Scenario
 from fusion_core.scenario.schema import keyword
 
 
-def variants(
-    scenario: Scenario, protocols: Iterable[Protocol], idle: Idle | None
-) -> list[Scenario]:
+def variants(scenario: Scenario, protocols: Iterable[str], idle: Idle | None) -> list[Scenario]:
     """Under all three protocols if none is given. `idle` replaces the form of every pin."""
     if idle is not None:
         form: Idle = keyword("idle", idle, get_args(Idle))

@@ -54,8 +54,9 @@ def print_theory(predictions: Mapping[Protocol, Prediction]) -> None:
             [f"growth a round against {n}", *(number(p.growth.get(n, math.nan), 5) for p in each)]
             for n in dict.fromkeys(name for p in each for name in p.growth)
         ),
-        ["impact of the pins", *(number(p.impact) for p in each)],
     ]
+    if any(p.impact for p in each):
+        rows.append(["impact of the pins", *(number(p.impact) for p in each)])
     say("The steady state, under the scenario's own interventions:")
     table(["", *predictions], rows)
 

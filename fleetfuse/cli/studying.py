@@ -12,6 +12,7 @@ from fleetfuse.cli import options
 @click.argument("scenario")
 @options.protocols
 @options.idle
+@options.rounds
 @click.option("--means", metavar="FILE.csv", help="Also write the mean log-ratio at every round.")
 @click.option(
     "--strength",
@@ -28,6 +29,8 @@ def theory(
 ) -> None:
     """Predict the steady state, impacts and exposure to lies.
 
+    SCENARIO is a TOML file, or the name of a bundled one: paper or road.
+
     \b
     Example:
       fleetfuse theory paper --protocol asymmetric --idle uniform
@@ -43,10 +46,10 @@ def theory(
 
 @click.command()
 @click.argument("scenario")
-@click.option("--out", metavar="SCENARIO2", help="The scenario to write, with the new weights.")
+@click.option("--out", metavar="FILE.toml", help="The scenario to write, with the new weights.")
 @click.option("--run", metavar="RUN", help="Go by what this run measured, not by the models.")
 @options.labels
-@click.option("--protocol", type=options.PROTOCOL, help="In place of the scenario's.")
+@click.option("--protocol", type=options.PROTOCOL, help="Balance for this one, not the scenario's.")
 @click.option(
     "--keep-speed",
     type=float,
@@ -58,7 +61,7 @@ def theory(
 def balance(scenario: str, as_json: bool, **flags: Any) -> None:
     """Find the weights that make the largest impact smallest.
 
-    SCENARIO may also be the folder of a run.
+    SCENARIO is a TOML file, the name of a bundled one, or the folder of a run.
 
     \b
     Example:
@@ -86,6 +89,8 @@ def balance(scenario: str, as_json: bool, **flags: Any) -> None:
 def simulate(scenario: str, as_json: bool, **flags: Any) -> None:
     """Run a scenario many times in memory, beside the theory.
 
+    SCENARIO is a TOML file, or the name of a bundled one: paper or road.
+
     \b
     Example:
       fleetfuse simulate paper --trials 10000 --rounds 500
@@ -107,7 +112,8 @@ def simulate(scenario: str, as_json: bool, **flags: Any) -> None:
     "--vary",
     "vary",
     "PATH=VALUES",
-    "A scenario's key, and FIRST:LAST:COUNT or a list such as 1,2,5. Repeat for a grid.",
+    "A key such as forgetting or agents.NAME.weight, and FIRST:LAST:COUNT or a list such as "
+    "1,2,5. Repeat for a grid.",
     required=True,
 )
 @click.option("--out", required=True, metavar="FILE.csv", help="The file to write.")
@@ -116,11 +122,17 @@ def simulate(scenario: str, as_json: bool, **flags: Any) -> None:
 @options.trials
 @options.rounds
 @options.seed
+@options.pooling
+@options.guard
 @options.workers
-@click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster.")
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Compute on the Dask cluster at tcp://host:port."
+)
 @options.force
 def sweep(scenario: str, **flags: Any) -> None:
     """Simulate a grid of scenarios, into a tidy CSV.
+
+    SCENARIO is a TOML file, or the name of a bundled one: paper or road.
 
     \b
     Example:
@@ -135,9 +147,17 @@ def sweep(scenario: str, **flags: Any) -> None:
 
 
 @click.command()
-@click.option("--out", default="figures", show_default=True, metavar="FOLDER")
+@click.option(
+    "--out",
+    default="figures",
+    show_default=True,
+    metavar="FOLDER",
+    help="For the figures and their CSVs.",
+)
 @options.trials
-@click.option("--rounds", type=click.IntRange(1), default=500, show_default=True)
+@click.option(
+    "--rounds", type=click.IntRange(1), default=500, show_default=True, help="Of each trial."
+)
 @options.seed
 @options.force
 def reproduce(**flags: Any) -> None:

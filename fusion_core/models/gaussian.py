@@ -19,17 +19,17 @@ class Gaussian(Generative, frozen=True, tag="gaussian"):
 
     @cached_property
     def _means(self) -> Floats:
-        return np.array([np.atleast_1d(entry) for entry in self.mean], float)
+        return np.array([_vector(entry) for entry in self.mean], float)
 
     @cached_property
     def _stds(self) -> Floats:
         entries = self.std if isinstance(self.std, tuple) else (self.std,) * len(self.mean)
-        return np.array([np.broadcast_to(entry, self._means.shape[1]) for entry in entries], float)
+        return np.array([_vector(entry, self._means.shape[1]) for entry in entries], float)
 
     def check(self, hypotheses: int) -> None:
         check_length("mean", self.mean, hypotheses)
-        width = np.size(self.mean[0])
-        if width == 0 or any(np.size(entry) != width for entry in self.mean):
+        width = len(_vector(self.mean[0]))
+        if width == 0 or any(len(_vector(entry)) != width for entry in self.mean):
             raise InputError("mean must give every hypothesis a vector of the same length")
         if isinstance(self.std, tuple):
             check_length("std", self.std, hypotheses)
@@ -76,3 +76,7 @@ class Gaussian(Generative, frozen=True, tag="gaussian"):
     def relative_to(self, state: int) -> tuple[Floats, Floats]:
         """The mean and std under `state`, in the standard units of each hypothesis."""
         return (self._means[state] - self._means) / self._stds, self._stds[state] / self._stds
+
+
+def _vector(entry: Entry, width: int = 1) -> tuple[float, ...]:
+    return entry if isinstance(entry, tuple) else (entry,) * width

@@ -48,6 +48,10 @@ def as_topic_name(name: str) -> str:
     return re.sub(r"[/+#\s]+", "-", "".join(c if c.isprintable() else " " for c in name))
 
 
+def member_names(group: object, count: int) -> list[str]:
+    return [f"{group}-{member}" for member in range(1, count + 1)]
+
+
 def check_distinct(what: str, names: Iterable[str]) -> None:
     seen = set()
     for name in names:

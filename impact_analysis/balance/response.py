@@ -39,12 +39,13 @@ class Response:
     def __init__(self, problem: Problem, evidence: Floats, weights: Floats) -> None:
         self._fleet = fleet = replace(problem.fleet, weights=weights)
         self._evidence = evidence
-        gain, pull, lag = (np.append(v, 0.0) for v in (fleet.gain, fleet.pull, fleet.lag))
+        gain, pull, lag = columns = np.zeros((3, len(weights) + 1))
+        columns[:, :-1] = fleet.gain, fleet.pull, fleet.lag
         drives = evidence * gain
         drive = drives.sum(axis=2)
         restraint = fleet.restraint(pull, lag.sum() - lag)
         settles = restraint > 0  # elsewhere the log-ratio grows, and no doubt is left
-        self._restraint = np.where(settles, restraint.clip(NEGLIGIBLE), 1.0)
+        self._restraint = np.where(settles, np.maximum(restraint, NEGLIGIBLE), 1.0)
         rest = drive[..., None] - drives
         self._log_ratios = rest / self._restraint
 
@@ -64,7 +65,7 @@ class Response:
         """Of their sizes, (agents,)."""
         self.speeds: Floats = drive / (1 + lag.sum())
         """(states, wrong hypotheses), with nobody pinned."""
-        self._pull = fleet.pull.clip(NEGLIGIBLE)
+        self._pull = np.maximum(fleet.pull, NEGLIGIBLE)
         self._lies = rest[..., :-1] / self._pull
         self.lies: Floats = np.where(fleet.pull > 0, self._lies, np.inf)
         """The weakest that overturn, (states, wrong hypotheses, agents). They may be negative."""

@@ -3,7 +3,8 @@
 Everything is in logarithms. L-BFGS-B minimises an augmented Lagrangian in stages. The *level*, the
 logarithm of the largest impact, is a soft maximum that is weighted by the agents' multipliers and
 sharper at each stage. The limits are quadratic penalties. A step is linear in the number of agents,
-where one of SLSQP is cubic. The problem is not convex, so the search starts from three places.
+where one of SLSQP is cubic. The problem is not convex, so the search starts from three places. It
+gives up on a start that levels off far behind an earlier one.
 """
 
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ from impact_analysis.balance.simplex import LEAST_WEIGHT, Simplex
 _WORTHWHILE = 1e-3  # a smaller relative gain is no reason to change the weights
 _TOLERANCE = 1e-4
 _STAGES = 12
+_LEAST_STAGES = 4
+_FAR_BEHIND = 0.1
 _STEPS = 100
 _REACH = 1.5  # how far a stage may move a log-weight; at the edge of the simplex all is flat
 
@@ -52,10 +55,13 @@ class Search:
         present = simplex.position(np.log(self._problem.fleet.weights.clip(least)))
         with threadpool_limits(1):  # on matrices this small, BLAS's threads cost six times the work
             for start in (self._equalised(simplex), equal, present):
+                levels = []
                 for weights in self._descend(simplex, start):
-                    level = self._at(weights).log_impacts.max()
+                    levels.append(level := self._at(weights).log_impacts.max())
                     if level < to_beat and not self._past(weights, _TOLERANCE):
                         best, to_beat = weights, level - _TOLERANCE
+                    if best is not None and _hopeless(levels, to_beat):
+                        break
         return best
 
     def limits_met(self, weights: Floats) -> list[Limit]:
@@ -122,7 +128,7 @@ class Search:
         total = np.logaddexp.reduce(terms)
         level, log_prices = total * stage.scale / stage.sharpness, terms - total
         forces = {
-            limit: (stage.forces[limit] + stage.stiffness * breach).clip(0)
+            limit: np.maximum(stage.forces[limit] + stage.stiffness * breach, 0)
             for limit, breach in self._limits.breaches(response, level).items()
         }
         penalty = sum((force**2).sum() for force in forces.values()) / (2 * stage.stiffness)
@@ -133,3 +139,11 @@ class Search:
             stage.scale, log_prices.clip(least), 2 * stage.sharpness, forces, 2 * stage.stiffness
         )
         return level / stage.scale + penalty, simplex.gradient(position, by_logs), following
+
+
+def _hopeless(levels: list[float], to_beat: float) -> bool:
+    """Whether the stages that are left would fall short at the pace of the last two."""
+    if len(levels) <= _LEAST_STAGES:
+        return False
+    pace = np.abs(np.diff(levels[-3:])).max()
+    return bool(levels[-1] - pace * (_STAGES + 1 - len(levels)) > to_beat + _FAR_BEHIND)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from fusion_core.arrays import Bools, Floats, Ints
 
@@ -23,10 +22,8 @@ class Simplex:
     """For each free agent, its group, counted from 0."""
 
     def weights(self, position: Floats) -> Floats:
-        weights, least = self.fixed.copy(), LEAST_WEIGHT / len(self.groups)
-        weights[self.free] = self.room * (
-            least + (1 - LEAST_WEIGHT) * softmax(position[self.groups])
-        )
+        weights = self.fixed.copy()
+        weights[self.free] = self._free_weights(self._parts(position))
         return weights
 
     def position(self, logs: Floats) -> Floats:
@@ -35,7 +32,16 @@ class Simplex:
 
     def gradient(self, position: Floats, by_logs: Floats) -> Floats:
         """By the position, from that by the log-weights (agents,)."""
-        by_weights = by_logs[self.free] / self.weights(position)[self.free]
-        parts = softmax(position[self.groups])
+        parts = self._parts(position)
+        by_weights = by_logs[self.free] / self._free_weights(parts)
         each = parts * (by_weights - parts @ by_weights)
         return np.asarray(self.room * (1 - LEAST_WEIGHT) * np.bincount(self.groups, each))
+
+    def _parts(self, position: Floats) -> Floats:
+        """A softmax. At these sizes, SciPy's spends most of its time on checking its input."""
+        parts: Floats = np.exp(position - position.max())[self.groups]
+        parts /= parts.sum()
+        return parts
+
+    def _free_weights(self, parts: Floats) -> Floats:
+        return self.room * (LEAST_WEIGHT / len(self.groups) + (1 - LEAST_WEIGHT) * parts)

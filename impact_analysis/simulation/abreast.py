@@ -29,7 +29,7 @@ class Abreast(Trials):
         self._run_up = _FIRST_RUN_UP
 
     def advance(self, evidence: Floats, speaking: Bools, noise: Floats) -> tuple[Floats, Floats]:
-        draws = evidence, speaking, noise
+        draws: tuple[NDArray[Any], ...] = evidence, speaking, noise
         while (stretches := len(evidence) // self._run_up - 1) >= _LEAST_STRETCHES:
             if (history := self._in_stretches(draws, stretches)) is not None:
                 rest, _ = super().advance(*(each[len(history) :] for each in draws))

@@ -26,8 +26,8 @@ _MOST = 2**22
 
 
 def block_count(scenario: Scenario, trials: int) -> int:
-    least = min(_LEAST_TRIALS, _MOST // _entries(scenario))
-    return -(-trials // max(_BLOCK // _entries(scenario), least))
+    least = min(_LEAST_TRIALS, _MOST // round_entries(scenario))
+    return -(-trials // max(_BLOCK // round_entries(scenario), least))
 
 
 def run_block(
@@ -41,7 +41,7 @@ def run_block(
 ) -> list[Totals]:
     """One block of trials under each plan, on the draws of the first."""
     scenario = plans[0].scenario
-    entries = trials * _entries(scenario)
+    entries = trials * round_entries(scenario)
     narrow = entries < _NARROW and pooling is None and not scenario.guard
     least = _DRAWN_IF_NARROW if narrow else _LEAST_DRAWN
     stride = max(1, min(max(least, len(sensors.sources) * _DRAWN_BY_A_SOURCE), _MOST) // entries)
@@ -67,5 +67,6 @@ def run_block(
     return [meter.totals() for meter in meters]
 
 
-def _entries(scenario: Scenario) -> int:
+def round_entries(scenario: Scenario) -> int:
+    """Of one round of one trial."""
     return len(scenario.agents) * (len(scenario.hypotheses) - 1)

@@ -9,15 +9,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
+from typing import Annotated
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 from scipy.special import stdtrit
 
 from fusion_core.arrays import Floats
 from fusion_core.cores import usable_cores
-from fusion_core.errors import InputError
 from fusion_core.scenario import Scenario
+from fusion_core.scenario.schema import read_keys
 from impact_analysis.analysis.intervals import impact_interval
 from impact_analysis.analysis.results import Estimate
 from impact_analysis.simulation.blocks import block_count, run_block
@@ -33,7 +35,6 @@ from impact_analysis.theory.informativeness import informativeness
 from impact_analysis.theory.mean import check_path_size
 from impact_analysis.theory.prediction import predict
 
-_MAX_TRIALS = 10**9
 _SELDOM = 0.001
 
 
@@ -65,11 +66,20 @@ class Simulation:
         }
 
 
-def check_simulation(scenario: Scenario, trials: int) -> None:
+class _Counts(msgspec.Struct):
+    trials: Annotated[int, msgspec.Meta(ge=1, le=10**9)]
+    workers: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None
+
+
+def checked_counts(trials: int, workers: int | None = None) -> tuple[int, int | None]:
+    """They are read as a scenario's numbers are, so 1e4 will do and 2.5 will not."""
+    counts = read_keys({"trials": trials, "workers": workers}, _Counts)
+    return counts.trials, counts.workers
+
+
+def check_simulation(scenario: Scenario) -> None:
     scenario.check_runnable(emulated=True)
     check_path_size(scenario)
-    if not 1 <= trials <= _MAX_TRIALS:
-        raise InputError(f"trials must be 1 to {_MAX_TRIALS:,}, not {trials:,}")
 
 
 def simulate(

@@ -65,7 +65,8 @@ class _Alike:
         for row, faults in self._faults.items():
             own = observations.reshape(*shape, -1)[:, row].swapaxes(0, 1)
             likelihood[:, :, row] = faulty_evidence(model, faults, rounds, own).T
-        return (likelihood[1:] - likelihood[0]).swapaxes(0, 1)
+        ratios: Floats = likelihood[1:] - likelihood[0]
+        return ratios.swapaxes(0, 1)
 
 
 class _Normal:

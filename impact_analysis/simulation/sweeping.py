@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from fusion_core.cores import usable_cores
 from fusion_core.errors import InputError, RunError
 from fusion_core.scenario import Scenario
 from impact_analysis.analysis.results import Estimate
+from impact_analysis.simulation.blocks import round_entries
 from impact_analysis.simulation.grid import Value
 from impact_analysis.simulation.monte_carlo import simulate
 from impact_analysis.simulation.ordered import in_order
@@ -31,36 +32,46 @@ Sweep = dict[str, NDArray[Any]]
 Point = tuple[dict[str, Value], Sequence[Scenario]]
 """The values that were varied, and the scenario under each protocol."""
 
+Rows = list[dict[str, object]]
+
 _CONNECT_SECONDS = 10
+_WORTH_PROCESSES = 10**8  # about a second's work, half of which they would take to start
 
 
 def sweep(
-    points: Iterator[Point],
-    size: int,
+    points: Callable[[], Iterator[Point]],
     trials: int,
     *,
     workers: int | None,
     scheduler: str | None,
     on_progress: Callable[[int, int], None] | None,
 ) -> Sweep:
-    rows = []
-    with (
-        _local(min(workers or usable_cores(), size))
-        if scheduler is None
-        else _dask(scheduler) as pool
-    ):
-        results = in_order(pool, partial(rows_of, trials=trials), points, ahead=1000)
+    """`points` is gone through twice, so a mistake at the last is found before any is computed."""
+    costs = [sum(_cost(each, trials) for each in scenarios) for _, scenarios in points()]
+    processes, rows = min(workers or usable_cores(), len(costs)), []
+    with ExitStack() as stack:
+        if scheduler is None and (processes == 1 or sum(costs) < _WORTH_PROCESSES):
+            results: Iterator[Rows] = (rows_of(point, trials, workers) for point in points())
+        else:
+            pool = stack.enter_context(_local(processes) if scheduler is None else _dask(scheduler))
+            results = in_order(pool, partial(rows_of, trials=trials), points(), ahead=1000)
         for done, more in enumerate(results, start=1):
             rows += more
             if on_progress is not None:
-                on_progress(done, size)
+                on_progress(done, len(costs))
     return {column: np.array([row[column] for row in rows]) for column in rows[0]}
 
 
-def rows_of(point: Point, trials: int) -> list[dict[str, object]]:
+def _cost(scenario: Scenario, trials: int) -> int:
+    """Roughly, in log-ratios drawn and pooled. A round costs as much as 2,000 of them by itself."""
+    return scenario.rounds * (2000 + trials * round_entries(scenario))
+
+
+def rows_of(point: Point, trials: int, threads: int | None = 1) -> Rows:
     values, scenarios = point
     rows = []
-    for scenario, result in zip(scenarios, simulate(scenarios, trials, workers=1), strict=True):
+    results = simulate(scenarios, trials, workers=threads)
+    for scenario, result in zip(scenarios, results, strict=True):
         for wrong in dict.fromkeys([*result.log_ratio, *result.growth]):
             row: dict[str, object] = {**values, "protocol": scenario.protocol, "hypothesis": wrong}
             for name, estimate in (

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,13 +38,7 @@ def agents_without_theory(scenario: Scenario) -> list[str]:
 
 def informativeness(scenario: Scenario, state: int, origin: Origin) -> Informativeness:
     """A stated value describes recorded data, so an emulation goes by the model instead."""
-    known: dict[object, tuple[Floats, Floats, float]] = {}  # like agents are worked out once
-    rows = []
-    for agent in scenario.agents:
-        key = agent.model, agent.informativeness and agent.informativeness[state]
-        if key not in known:
-            known[key] = _of_agent(scenario, agent, state, origin)
-        rows.append(known[key])
+    rows = [_of_agent(scenario, agent, state, origin) for agent in scenario.agents]
     means, variances, samples = zip(*rows, strict=True)
     return Informativeness(np.array(means), np.array(variances), min(samples))
 
@@ -51,12 +46,16 @@ def informativeness(scenario: Scenario, state: int, origin: Origin) -> Informati
 def _of_agent(
     scenario: Scenario, agent: Agent, state: int, origin: Origin
 ) -> tuple[Floats, Floats, float]:
-    model = agent.model
     if agent.informativeness is not None and origin != "emulated":
         mean = np.array(agent.informativeness[state])
         rows = scenario.training_rows[state] if scenario.training_rows else math.inf
         return mean, np.zeros_like(mean), rows
-    assert isinstance(model, Generative), "see agents_without_theory"
+    assert isinstance(agent.model, Generative), "see agents_without_theory"
+    return _of_model(agent.model, state)
+
+
+@lru_cache(maxsize=2**12)  # like agents ask for the same, and so do protocols and a sweep's points
+def _of_model(model: Generative, state: int) -> tuple[Floats, Floats, float]:
     if model.cap is None:
         return model.divergence(state), model.variance(state), math.inf
     # Capped evidence has no closed form.
