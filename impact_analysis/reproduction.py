@@ -1,7 +1,7 @@
 """The figures of the paper's section IV: simulation as points, over the theory as lines."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from fusion_core.arrays import Floats
 from fusion_core.files import check_writable, create_bytes, create_text
-from fusion_core.scenario import Scenario
-from fusion_core.scenario.reader import resolve
+from fusion_core.rules import Pin, normalise
+from fusion_core.scenario import Intervention, Scenario
 from impact_analysis.export import write_table
 from impact_analysis.plotting import MUTED, VARIANTS, Variant, encoded, styled
 from impact_analysis.simulation.monte_carlo import (
@@ -51,18 +52,22 @@ class PaperFigure:
 class _Paper:
     """The paper's fleet, and variations on it."""
 
-    def __init__(self, table: Mapping[str, Any], trials: int, count: Callable[[int], None]) -> None:
-        self._table, self._trials, self._count = table, trials, count
-        self.agents = len(table["agents"])
+    def __init__(self, base: Scenario, trials: int, count: Callable[[int], None]) -> None:
+        self._base, self._trials, self._count = base, trials, count
+        self.agents = len(base.agents)
 
     def scenario(
         self, variant: Variant, agent: int = 0, strength: float = 0, p: float | None = None
     ) -> Scenario:
-        agents = [dict(entry) for entry in self._table["agents"]]
+        """With this agent pinned to a lie of that strength, and speaking with probability p."""
+        agents = list(self._base.agents)
         if p is not None:
-            agents[agent]["participation"] = p
-        pin = {"agent": agents[agent]["name"], "log_belief": [-strength, 0], "idle": variant.idle}
-        return resolve(self._table, agents=agents, interventions=[pin], protocol=variant.protocol)
+            agents[agent] = replace(agents[agent], participation=p)
+        belief = normalise(np.array([-strength, 0.0]))
+        pin = Intervention(Pin(agent, tuple(belief.tolist()), variant.idle), 1, self._base.rounds)
+        return replace(
+            self._base, agents=tuple(agents), interventions=(pin,), protocol=variant.protocol
+        )
 
     def simulated(self, *pins: dict[str, Any], p: float | None = None) -> list[list[Simulation]]:
         """For each of these pins, one for each variant, all on the same draws."""
@@ -73,19 +78,19 @@ class _Paper:
 
 
 def reproduce_figures(
-    table: Mapping[str, Any],
+    scenario: Scenario,
     folder: Path,
     trials: int,
     *,
     force: bool,
     on_progress: Callable[[int, int], None] | None,
 ) -> dict[str, PaperFigure]:
+    """`scenario` is the paper's."""
     trials, _ = checked_counts(trials)
-    scenario = resolve(table)
     check_simulation(scenario)
     for name, suffix in itertools.product(_TITLES, ("png", "csv")):
         check_writable(folder / f"fig{name}.{suffix}", force=force)
-    done, total = 0, 1 + len(_PARTICIPATIONS) + len(_STRENGTHS) + len(table["agents"])
+    done, total = 0, 1 + len(_PARTICIPATIONS) + len(_STRENGTHS) + len(scenario.agents)
 
     def count(more: int) -> None:
         nonlocal done
@@ -93,7 +98,7 @@ def reproduce_figures(
         if on_progress is not None:
             on_progress(done, total)
 
-    paper = _Paper(table, trials, count)
+    paper = _Paper(scenario, trials, count)
     figures = {}
     for name, draw in zip(_TITLES, (_over_time, _participation, _lie, _shares), strict=True):
         result = PaperFigure(

@@ -6,6 +6,7 @@ from fleetfuse import scenarios
 from fleetfuse.api import FilePath, Progress, Time
 from fleetfuse.api.logs import view_of, window_of
 from fusion_core.files import check_writable, create_text
+from fusion_core.scenario.reader import resolve
 from impact_analysis.analysis import Analysis, examine
 from impact_analysis.report import render
 from impact_analysis.reproduction import PaperFigure, reproduce_figures
@@ -41,7 +42,5 @@ def reproduce(
     on_progress: Progress | None = None,
 ) -> dict[str, PaperFigure]:
     """Draw the paper's figures "3a", "3b", "3c" and "4" into a folder, each with its numbers."""
-    paper = {**scenarios.read(scenarios.BUNDLED["paper"]), "rounds": rounds} | (
-        {} if seed is None else {"seed": seed}
-    )
+    paper = resolve(scenarios.read(scenarios.BUNDLED["paper"]), rounds=rounds, seed=seed)
     return reproduce_figures(paper, Path(out), trials, force=force, on_progress=on_progress)

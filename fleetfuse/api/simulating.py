@@ -39,6 +39,8 @@ def simulate(
     agents' `participation`; see `Pooling` and `Participation`. Those are called from `workers`
     threads, each with its own trials, so they should keep no state.
     """
+    if participation is not None and not callable(participation):
+        raise InputError("participation must be a function; a number belongs in the scenario")
     rule, function = (None, pooling) if callable(pooling) else (pooling, None)
     loaded = scenarios.load(scenario, rounds=rounds, seed=seed, pooling=rule, guard=guard)
     trials, workers = monte_carlo.checked_counts(trials, workers)

@@ -26,7 +26,7 @@ class Grid:
         for path, values in vary.items():
             with located(path):
                 given = parse_values(values) if isinstance(values, str) else values
-                listed = given if isinstance(given, Iterable) else [given]
+                listed = given if np.iterable(given) else [given]
                 self.axes[path] = [
                     np.asarray(v).tolist() for v in itertools.islice(listed, MAX_POINTS + 1)
                 ]

@@ -14,10 +14,12 @@ def with_values(table: Mapping[str, Any], values: Mapping[str, object]) -> Table
     """A copy of the scenario's keys, with the value of each path put in."""
     changed: Table = _plain(table)
     # Members come last, so that what is said of their group reaches them first.
-    for path in sorted(values, key=lambda path: bool(_groups_split_by(path, table))):
+    for path in sorted(values, key=lambda path: _reaches_members(path, table)):
         with located(path):
-            for group in _groups_split_by(path, changed):
-                _split(changed, group)
+            if _reaches_members(path, table):
+                for agent in _entries(changed, "agents"):
+                    if _match(_members(agent), path.partition(".")[2]):
+                        _split(changed, agent)
             _put(changed, path, values[path], _lookup(changed, "hypotheses") or [])
     return changed
 
@@ -44,16 +46,12 @@ def _members(agent: Table) -> list[str]:
     return member_names(_lookup(agent, "name"), count or 0)
 
 
-def _groups_split_by(path: str, table: Mapping[str, Any]) -> list[Table]:
-    """The groups that the path reaches by their members' names, and not by their own."""
+def _reaches_members(path: str, table: Mapping[str, Any]) -> bool:
+    """Whether it leads into the agents, but to none by its own name or place."""
     head, _, rest = path.partition(".")
-    if fold(head) != "agents":
-        return []
-    return [
-        agent
-        for agent in _entries(table, "agents")
-        if _match(_members(agent), rest) and not _match([str(_lookup(agent, "name"))], rest)
-    ]
+    names = [str(_lookup(agent, "name")) for agent in _entries(table, "agents")]
+    by_place = rest.partition(".")[0].isdecimal()
+    return fold(head) == "agents" and not by_place and not _match(names, rest)
 
 
 def _split(table: Table, group: Table) -> None:

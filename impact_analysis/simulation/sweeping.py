@@ -59,7 +59,14 @@ def sweep(
             rows += more
             if on_progress is not None:
                 on_progress(done, len(costs))
-    return {column: np.array([row[column] for row in rows]) for column in rows[0]}
+    return {column: _column([row[column] for row in rows]) for column in rows[0]}
+
+
+def _column(values: list[object]) -> NDArray[Any]:
+    """A value that is a list, such as a whole belief, stays one cell."""
+    if any(isinstance(value, list) for value in values):
+        return np.fromiter(values, object)
+    return np.array(values)
 
 
 def _cost(scenario: Scenario, trials: int) -> int:

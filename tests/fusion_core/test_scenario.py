@@ -86,6 +86,7 @@ def test_letter_case_and_quoted_numbers_change_nothing():
         (with_agent(columns=["p", "q"]), "columns names 2, but the model reads 1"),
         (with_agent(name="a/b"), "cannot hold /, +, # or a space"),
         (with_agent(name="Server"), "is reserved"),
+        (with_agent(name="n" * 98, count=10), "ends in -10, so the group's may have 97"),
         (with_agent(count=10**9), "at most 10000"),
         ({"agents": [{"name": "a", "count": 2}, {"name": "A-2"}]}, 'two agents are called "A-2"'),
         ({"agents": []}, "there must be 1 to 10,000 agents"),

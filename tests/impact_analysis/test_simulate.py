@@ -10,6 +10,9 @@ import fleetfuse
 from fusion_core.errors import InputError
 from fusion_core.rules import normalise
 from fusion_core.scenario.reader import resolve
+from impact_analysis.simulation.abreast import Abreast
+from impact_analysis.simulation.draws import Draws
+from impact_analysis.simulation.sensors import Sensors
 from impact_analysis.simulation.trials import Trials, as_ratios
 from tests.support import cli, memory, textbook
 from tests.support.fleets import (
@@ -52,6 +55,64 @@ def test_and_with_the_guard_under_any_rule(protocol, pooling):
     assert any(record.rebuilt for record in records)
     simulated = simulated_on_the_agents_draws(scenario)
     np.testing.assert_allclose(simulated, memory.fused(records), atol=1e-9)
+
+
+@pytest.mark.parametrize("state", range(3))
+@pytest.mark.parametrize(
+    "model", [gaussian(0, 0.6, -2, std=0.7), gaussian(0, 1, 2, std=[1, 3, 0.5])]
+)
+def test_gaussian_evidence_is_that_of_the_observation_behind_it(model, state):
+    scenario = trio(agents=[{"name": "a", "model": model}])
+    [agent] = scenario.agents
+    drawn = Sensors(scenario).evidence(np.random.default_rng(0), state, range(1, 6), 4)
+    observations = agent.model.sample(np.random.default_rng(0), state, 20)
+    expected = as_ratios(agent.model.evidence(observations))
+    np.testing.assert_allclose(drawn.reshape(20, 2), expected, atol=1e-12)
+
+
+def test_each_agent_of_a_mixed_fleet_gets_its_own_evidence_and_participation():
+    agents = [
+        {"name": "v", "participation": 0, "model": gaussian([0, 0], [1, 0], [0, 2], std=[1, 2, 1])},
+        *trio_table()["agents"],
+        {"name": "w", "model": gaussian([1, 0], [0, 0], [0, 1])},
+        {"name": "u", "participation": 0.01, "model": gaussian(1, 0, 3)},
+    ]
+    scenario = trio(agents=agents)
+    draws = Draws(scenario, Sensors(scenario), 0, 333, None)
+    evidence, spoke = draws.evidence(range(1, 302), 0), draws.speaking(range(1, 302))
+    for k, agent in enumerate(scenario.agents):
+        own, p = evidence[:, :, k].reshape(-1, 2), agent.participation
+        np.testing.assert_allclose(-own.mean(axis=0), agent.model.divergence(0)[1:], atol=0.03)
+        np.testing.assert_allclose(own.var(axis=0), agent.model.variance(0)[1:], rtol=0.05)
+        assert abs(spoke[..., k].mean() - p) <= 4 * math.sqrt(p * (1 - p) / len(own))
+
+
+@pytest.mark.parametrize(
+    ("changes", "joins"),
+    [
+        ({"protocol": "symmetric", "forgetting": 0.08}, True),  # at the second attempt
+        ({"interventions": [PIN[0] | {"noise": 1, "idle": "uniform"}]}, True),
+        ({"protocol": "synchronous", "pooling": "median", "forgetting": 0.5}, True),
+        ({"protocol": "symmetric"}, False),
+    ],
+)
+def test_stretches_stepped_abreast_give_the_beliefs_of_one_round_after_another(
+    changes, joins, monkeypatch
+):
+    scenario, rounds = trio(**changes), range(1, 3700)
+    [phase] = scenario.phases()
+    draws = Draws(scenario, Sensors(scenario), 0, 2, None)
+    drawn = draws.evidence(rounds, 0), draws.speaking(rounds), draws.noise(rounds, phase.pins)
+
+    def beliefs(trials):
+        trials.pin(phase.pins)
+        parts = slice(9), slice(9, -9), slice(-9, None)
+        return np.concatenate([trials.advance(*(d[part] for d in drawn))[0] for part in parts])
+
+    expected, steps, pool = beliefs(Trials(scenario, 2)), [], Trials._pool
+    monkeypatch.setattr(Trials, "_pool", lambda *given: steps.append(1) or pool(*given))
+    np.testing.assert_allclose(beliefs(Abreast(scenario, 2)), expected, atol=1e-10)
+    assert (len(steps) < len(rounds) / 2) == joins
 
 
 def test_faults_and_noise_have_the_mean_and_spread_that_they_should():
@@ -177,6 +238,19 @@ def test_a_participation_pattern_of_ones_own():
     assert (steps[0::2] != 0).all()
     with pytest.raises(InputError, match="not booleans of shape"):
         fleetfuse.simulate(trio_table(), participation=lambda random, number, before: 0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"trials": 2.5}, "trials cannot be 2.5; expected a whole number"),
+        ({"workers": 0}, "workers cannot be 0"),
+        ({"participation": 0.5}, "must be a function"),
+    ],
+)
+def test_a_wrong_argument_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        fleetfuse.simulate("paper", **options)
 
 
 def test_the_command_gives_the_fixed_keys():

@@ -7,9 +7,11 @@ from distributed import LocalCluster
 
 import fleetfuse
 from fusion_core.errors import InputError
+from fusion_core.scenario.reader import resolve
+from impact_analysis.simulation import sweeping
 from impact_analysis.simulation.grid import Grid
 from tests.support import cli
-from tests.support.fleets import paper_table, trio_table
+from tests.support.fleets import gaussian, paper_table, trio_table
 
 FLAGS = ["--vary", "agents.agent-1.participation=0.3:0.8:2", "--vary", "forgetting=0,0.1"]
 FLAGS += ["--trials", 30, "--rounds", 50]
@@ -31,6 +33,36 @@ def test_local_cores_and_a_dask_cluster_write_the_same_file(tmp_path):
         assert done.returncode == 0, done.stderr
         assert cluster.scheduler.n_tasks == 4
     assert (tmp_path / "dask.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+
+
+def test_worker_processes_give_the_same_table(monkeypatch):
+    options = {"vary": {"seed": [1, 2]}, "trials": 10, "rounds": 50, "workers": 2}
+    here = fleetfuse.sweep("paper", **options)
+    monkeypatch.setattr(sweeping, "_WORTH_PROCESSES", 0)
+    np.testing.assert_equal(fleetfuse.sweep("paper", **options), here)
+
+
+def test_a_path_reaches_one_member_of_a_group_after_the_group():
+    table = trio_table(
+        agents=[{"name": "car", "count": 2, "model": gaussian(0, 1, 2)}, {"name": "bus"}],
+        interventions=[{"agent": "car"}],
+        faults=[{"agent": ["Car"], "kind": "inverted"}],
+    )
+    vary = {"agents.car-3.weight": 5, "agents.car-[12].model.mean.y": 7}
+    vary |= {"agents.car.count": 3, "agents.car.weight": 2}
+    [(_, varied)] = Grid(table, vary).points()
+    scenario = resolve(varied)
+    assert scenario.weights.tolist() == [0.2, 0.2, 0.5, 0.1]
+    assert [agent.model.mean[1] for agent in scenario.agents[:3]] == [7, 7, 1]
+    assert [i.pin.agent for i in scenario.interventions] == [0, 1, 2]
+    assert [len(agent.faults) for agent in scenario.agents] == [1, 1, 1, 0]
+
+
+def test_a_whole_belief_is_one_cell():
+    vary = {"interventions.1.belief": ["uniform", [0.1, 0.9]]}
+    table = fleetfuse.sweep("paper", vary, protocols="synchronous", trials=2, rounds=5)
+    assert table["interventions.1.belief"].tolist() == vary["interventions.1.belief"]
+    assert table["log_ratio_theory"] == pytest.approx([2.375, 2.375 - np.log(9)])
 
 
 def test_a_point_is_the_simulation_of_that_scenario():
@@ -84,8 +116,8 @@ def test_a_malformed_scheduler_address_is_refused_in_one_line(tmp_path):
 
 
 def test_workers_do_not_outlive_a_killed_sweep(tmp_path):
-    command = [*cli.COMMAND, "sweep", "paper", "--vary", "seed=1:500:500", "--out", tmp_path / "s"]
-    with subprocess.Popen([*command, "--trials", "10"], stderr=subprocess.PIPE) as sweep:
+    command = [*cli.COMMAND, "sweep", "paper", "--vary", "seed=1:100:100", "--out", tmp_path / "s"]
+    with subprocess.Popen([*command, "--workers", "2"], stderr=subprocess.PIPE) as sweep:
         assert b"points" in sweep.stderr.readline()
         workers = psutil.Process(sweep.pid).children()
         sweep.kill()
@@ -94,8 +126,9 @@ def test_workers_do_not_outlive_a_killed_sweep(tmp_path):
     assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
 
 
-def test_one_protocol_and_a_float_of_trials_are_taken_as_in_simulate():
-    options = {"protocols": "symmetric", "trials": 1e1, "rounds": 20, "workers": 1}
+def test_the_arguments_are_taken_as_in_simulate():
+    options = {"protocols": "symmetric", "trials": 1e1, "rounds": 20, "pooling": "median"}
     table = fleetfuse.sweep("paper", {"seed": [1]}, **options)
     assert table["protocol"].tolist() == ["symmetric"]
-    assert table["accuracy"][0] == fleetfuse.simulate("paper", **options)["symmetric"].accuracy
+    expected = fleetfuse.simulate("paper", **options)["symmetric"]
+    assert table["log_ratio"][0] == expected.log_ratio["H1"].measured
