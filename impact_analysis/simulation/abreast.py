@@ -5,6 +5,9 @@ forgets, or that a pin holds back, soon loses all trace of where it started. So 
 from the uniform belief some rounds early, as one more trial. By its first round it must have joined
 the end of the stretch before it. If one has not, the work is done again with a longer run-up, and
 in the end round by round.
+
+Under geometric pooling with neither, the start does leave a trace, but only as one shift of all the
+beliefs. That is added afterwards.
 """
 
 from typing import Any
@@ -49,11 +52,19 @@ class Abreast(Trials):
         starts = wide.beliefs[trials:]
         history, _ = wide.advance(*(each[:, trials:] for each in abreast))
         ends = wide.beliefs[:-trials]
-        if (np.abs(starts - ends) > _JOINED * np.abs(ends).max(axis=(1, 2), keepdims=True)).any():
+        shifts = (ends - starts)[:, :1] * self._keeps_shifts()
+        gaps, sizes = (np.abs(each).max(axis=(1, 2)) for each in (starts + shifts - ends, ends))
+        if (gaps > _JOINED * sizes).any():
             return None
-        self.beliefs = wide.beliefs[-trials:]
+        offsets = shifts.reshape(stretches - 1, trials, -1).cumsum(axis=0)
+        history[:, trials:, 1:] += np.concatenate(offsets)
+        self.beliefs = wide.beliefs[-trials:] + offsets[-1, :, None]
         in_turn = history[:-1].reshape(length, stretches, trials, -1).swapaxes(0, 1)
         return np.concatenate([run_up[:-1, :trials], *in_turn])
+
+    def _keeps_shifts(self) -> bool:
+        scenario = self.scenario
+        return scenario.pooling == "geometric" and not scenario.forgetting and not self.pins
 
 
 def _abreast(draws: NDArray[Any], length: int, pieces: int) -> NDArray[Any]:

@@ -93,7 +93,8 @@ def test_each_agent_of_a_mixed_fleet_gets_its_own_evidence_and_participation():
         ({"protocol": "symmetric", "forgetting": 0.08}, True),  # at the second attempt
         ({"interventions": [PIN[0] | {"noise": 1, "idle": "uniform"}]}, True),
         ({"protocol": "synchronous", "pooling": "median", "forgetting": 0.5}, True),
-        ({"protocol": "symmetric"}, False),
+        ({"protocol": "symmetric"}, True),
+        ({"protocol": "asymmetric", "forgetting": 0.001}, False),
     ],
 )
 def test_stretches_stepped_abreast_give_the_beliefs_of_one_round_after_another(
@@ -111,7 +112,7 @@ def test_stretches_stepped_abreast_give_the_beliefs_of_one_round_after_another(
 
     expected, steps, pool = beliefs(Trials(scenario, 2)), [], Trials._pool
     monkeypatch.setattr(Trials, "_pool", lambda *given: steps.append(1) or pool(*given))
-    np.testing.assert_allclose(beliefs(Abreast(scenario, 2)), expected, atol=1e-10)
+    np.testing.assert_allclose(beliefs(Abreast(scenario, 2)), expected, 1e-11, 1e-10)
     assert (len(steps) < len(rounds) / 2) == joins
 
 

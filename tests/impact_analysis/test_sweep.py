@@ -120,10 +120,9 @@ def test_workers_do_not_outlive_a_killed_sweep(tmp_path):
     with subprocess.Popen([*command, "--workers", "2"], stderr=subprocess.PIPE) as sweep:
         assert b"points" in sweep.stderr.readline()
         workers = psutil.Process(sweep.pid).children()
+        assert len(workers) >= 2
         sweep.kill()
-    assert workers
-    _, alive = psutil.wait_procs(workers, timeout=3)
-    assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
+        sweep.communicate(timeout=10)  # the workers hold the pipe open for as long as they live
 
 
 def test_the_arguments_are_taken_as_in_simulate():
