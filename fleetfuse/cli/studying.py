@@ -156,7 +156,12 @@ def sweep(scenario: str, **flags: Any) -> None:
 )
 @options.trials
 @click.option(
-    "--rounds", type=click.IntRange(1), default=500, show_default=True, help="Of each trial."
+    "--rounds",
+    type=click.IntRange(1),
+    default=500,
+    show_default=True,
+    metavar="N",
+    help="Of each trial.",
 )
 @options.seed
 @options.force

@@ -99,7 +99,9 @@ def _local(workers: int) -> Iterator[Executor]:
     # Unlike the standard library's, loky's processes do not run the user's script again.
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, initializer=_as_worker, env={"OPENBLAS_NUM_THREADS": "1"})
+    pool = ProcessPoolExecutor(
+        workers, initializer=_as_worker, initargs=[os.getpid()], env={"OPENBLAS_NUM_THREADS": "1"}
+    )
     try:
         yield pool
     except BrokenExecutor:
@@ -110,16 +112,16 @@ def _local(workers: int) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
-def _as_worker() -> None:
+def _as_worker(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
 
-    def watch(parent: int) -> None:
+    def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -49,6 +49,7 @@ class Trials:
         self._fused, self._priors = beliefs[:, 0], beliefs[:, 1:]
 
     def pin(self, pins: Iterable[Pin]) -> None:
+        """The masks cover the pinned alone, so that the others' beliefs are never copied."""
         self.pins = pins = sorted(pins, key=lambda pin: pin.agent)
         self._pinned = np.array([pin.agent for pin in pins], np.intp)
         renumbered = (msgspec.structs.replace(pin, agent=n) for n, pin in enumerate(pins))
@@ -73,7 +74,8 @@ class Trials:
         for row, (observed, spoke, silent, heard) in enumerate(rows):
             said = beliefs = adapt(self._priors, observed, scenario.forgetting)
             if len(pinned):
-                own, beliefs[:, pinned] = beliefs[:, pinned] if symmetric else None, held[row]
+                own = beliefs[:, pinned] if symmetric else None  # they go on observing
+                beliefs[:, pinned] = held[row]
             if self._guard is not None:
                 said, heard = self._review(self._guard, said, heard, spoke)
                 aside[row] = self._guard.aside.sum(axis=0)

@@ -50,7 +50,7 @@ def predict(
     size = len(scenario.agents), len(scenario.hypotheses)
     rounds = regime_rounds(scenario)
     masks = {regime: PinMask.of(regime.policy.pins, *size) for regime in rounds}
-    states = np.unique([regime.state for regime in rounds])
+    states = np.array(sorted({regime.state for regime in rounds}))
     d = {state: informativeness(scenario, state, origin).mean for state in states.tolist()}
 
     def named(values: Floats, weights: Floats) -> dict[str, float]:

@@ -117,7 +117,8 @@ def test_a_malformed_scheduler_address_is_refused_in_one_line(tmp_path):
 
 def test_workers_do_not_outlive_a_killed_sweep(tmp_path):
     command = [*cli.COMMAND, "sweep", "paper", "--vary", "seed=1:100:100", "--out", tmp_path / "s"]
-    with subprocess.Popen([*command, "--workers", "2"], stderr=subprocess.PIPE) as sweep:
+    command += ["--workers", "2", "--rounds", "200"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as sweep:
         assert b"points" in sweep.stderr.readline()
         workers = psutil.Process(sweep.pid).children()
         assert len(workers) >= 2
