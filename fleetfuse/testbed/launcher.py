@@ -12,6 +12,7 @@ from fleetfuse.testbed.children import Children
 from fleetfuse.testbed.jobs import BrokerJob, FleetJob, ServerJob
 from fleetfuse.testbed.recording import Recording
 from fusion_core.address import LOOPBACK, Address
+from fusion_core.cores import usable_cores
 from fusion_core.errors import InputError, RunError, quote
 from fusion_core.files import LOG_SUFFIX
 from fusion_core.runlog import Origin
@@ -29,7 +30,7 @@ def pack_agents(agents: tuple[Agent, ...], processes: int | None) -> list[tuple[
     if processes is None:
         processes = len(agents)
         if processes > _UNPACKED_AGENTS:
-            processes = min(os.cpu_count() or 1, _UNPACKED_AGENTS)
+            processes = min(usable_cores(), _UNPACKED_AGENTS)
             logger.warning(
                 "packing %d agents into %d processes; --processes chooses", len(agents), processes
             )
