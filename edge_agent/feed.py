@@ -48,14 +48,15 @@ class Scripted(Feed):
         self._scenario, self._make = scenario, make
 
     def join(self, welcome: Welcome) -> None:
-        self._order = order_of(self._scenario.hypotheses, welcome.hypotheses)
+        own, fleet = self._scenario.hypotheses, welcome.hypotheses
+        self._order = None if own == fleet else order_of(own, fleet)
         self._source = self._make(replace(self._scenario, protocol=welcome.protocol))
         self._stagger = welcome.life
         self._prepare(welcome.round)
 
     def observe(self, number: int) -> Floats:
-        evidence: Floats = self._source.evidence(number)[self._order]
-        return evidence
+        evidence = self._source.evidence(number)
+        return evidence if self._order is None else evidence[self._order]
 
     def recall(self, rounds: range) -> Iterable[tuple[int, Floats]]:
         return ((number, self.observe(number)) for number in rounds)

@@ -35,7 +35,8 @@ class Membership:
         self._said_hello_at = self._sign_at = -math.inf
         self._asking_since: float | None = None
         self._retry_after = FIRST_RETRY_SECONDS
-        self._deaf = self._unfused = False
+        self._silence = _WORRY_SECONDS  # so long without a call is too long
+        self._called = self._deaf = self._unfused = False
         self._uplinks: list[int] = []  # the first few rounds spoken in since the last welcome
 
     @property
@@ -44,15 +45,16 @@ class Membership:
 
     def connect(self, now: float) -> None:
         self._asking_since, self._retry_after, self._deaf = None, FIRST_RETRY_SECONDS, False
-        self._hello_at, self._deaf_at = now, now + self._silence()
+        self._hello_at, self._deaf_at = now, now + self._silence
 
     def hear_round(self, now: float) -> None:
         """Our own server has called."""
-        self._sign_at, self._deaf_at, self._deaf = now, now + self._silence(), False
+        self._sign_at, self._deaf_at, self._deaf = now, now + self._silence, False
+        self._called = True
 
     def hear_stranger(self, now: float) -> None:
         """A server that has not welcomed us has called."""
-        if now - self._sign_at > self._silence():
+        if now - self._sign_at > self._silence:
             self._asking_since = None  # until now, there was nobody to answer
         self._sign_at = now
         self._hello_at = min(self._hello_at, self._said_hello_at + 2 * FIRST_RETRY_SECONDS)
@@ -71,7 +73,8 @@ class Membership:
         fresh = self.welcome is None or welcome.epoch != self.welcome.epoch or astray
         if fresh:
             self.welcome, self.next_life, self._unfused = welcome, random_id(), False
-            self._deaf_at, self._deaf = now + self._silence(), False
+            self._silence = max(_WORRY_SECONDS, 3 * welcome.period)
+            self._deaf_at, self._deaf = now + self._silence, False
         elif self._uplinks and welcome.heard >= self._uplinks[0]:
             self._unfused = False
         elif len(self._uplinks) == _TELLING_UPLINKS:
@@ -94,16 +97,18 @@ class Membership:
         self._retry_after = min(2 * self._retry_after, LONGEST_RETRY_SECONDS)
         return [Hello(self.next_life).on(self._topics.up(self._name))]
 
-    def _silence(self) -> float:
-        return max(_WORRY_SECONDS, 3 * (self.welcome.period if self.welcome else 0))
-
     def _diagnosis(self, now: float) -> str:
         topics, name = self._topics, self._name
         unanswered = self._asking_since is not None and now - self._asking_since >= _WORRY_SECONDS
-        if unanswered and now - self._sign_at < self._silence():
+        if unanswered and now - self._sign_at < self._silence:
             return (
                 "is not being heard; check that the broker lets it publish to "
-                f"{topics.up(name)} and read {topics.down(name)}"
+                f"{topics.up(name)} and read {topics.down(name)}, and that its login is its own"
+            )
+        if self._deaf and self._called:
+            return (
+                f"hears no rounds on {topics.round} any more, and waits for them; the server may "
+                "have stopped, or the broker may no longer let this agent read there"
             )
         if self._deaf:
             return (

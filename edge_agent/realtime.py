@@ -34,26 +34,30 @@ class _Belief:
 
     def __init__(self, welcome: Welcome) -> None:
         self._forgetting = welcome.forgetting
-        self._nothing = np.zeros(len(welcome.hypotheses))
-        self.round = self.base_round = welcome.round - 1
+        self._base = np.zeros(len(welcome.hypotheses))
+        self._own: Floats | None = None
+        self.round = self._base_round = welcome.round - 1
         self.anchor = 0
-        self._base = self._own = self._nothing
 
     def observe(self, number: int, evidence: Floats) -> None:
-        earlier = fade(self._own, self._forgetting, number - 1 - self.round)
-        self._own, self.round = adapt(earlier, evidence, self._forgetting), number
+        if self._own is not None:
+            if skipped := number - 1 - self.round:
+                self._own = fade(self._own, self._forgetting, skipped)
+            evidence = adapt(self._own, evidence, self._forgetting)
+        self._own, self.round = evidence, number
 
     def speak(self) -> Floats:
-        base = fade(self._base, self._forgetting, self.round - self.base_round)
-        self._base, self._own = normalise(base + self._own), self._nothing
-        self.base_round = self.round
+        """Call it after `observe`."""
+        assert self._own is not None
+        base = fade(self._base, self._forgetting, self.round - self._base_round)
+        self._base, self._base_round, self._own = normalise(base + self._own), self.round, None
         return self._base
 
     def build_on(self, number: int, fused: Floats) -> None:
-        self._base, self.base_round, self.anchor = fused, number, number
+        self._base, self._base_round, self.anchor = fused, number, number
 
     def forget(self) -> None:
-        self._own = self._nothing
+        self._own = None
 
 
 class RealTimeAgent(Node):
@@ -91,25 +95,26 @@ class RealTimeAgent(Node):
     def _handle(self, message: messages.Message, now: float) -> None:
         membership, welcome = self.membership, self.membership.welcome
         match message:
+            case Call() if welcome is not None and message.epoch == welcome.epoch:
+                if message.round > self._round:
+                    self._open(welcome, message, now)
+                    self._unseen = True
+            case Downlink() if welcome is not None and message.epoch == welcome.epoch:
+                fused = self._take_fused(welcome, message.round, message.belief)
+                if message.round == self._spoke_in and message.life == welcome.life:
+                    self._belief.build_on(message.round, fused)
+            case Start() if welcome is not None and message.epoch == welcome.epoch:
+                membership.hear_round(now)
+            case End() if welcome is not None and message.epoch == welcome.epoch:
+                self.finished = True
+            case Call() | Start():
+                membership.hear_stranger(now)
+                self._early = (message, now) if isinstance(message, Call) else self._early
             case Welcome():
                 if membership.accept(message, self._round, now):
                     self._join(message)
             case Refusal() if message.life in (membership.next_life, welcome and welcome.life):
                 raise RunError(f"the server refused this agent: {message.reason}")
-            case Call() | Start() if welcome is None or message.epoch != welcome.epoch:
-                membership.hear_stranger(now)
-                self._early = (message, now) if isinstance(message, Call) else self._early
-            case Call() if welcome is not None and message.round > self._round:
-                self._open(welcome, message, now)
-                self._unseen = True
-            case Start():
-                membership.hear_round(now)
-            case Downlink() if welcome is not None and message.epoch == welcome.epoch:
-                fused = self._take_fused(welcome, message.round, message.belief)
-                if (message.round, message.life) == (self._spoke_in, welcome.life):
-                    self._belief.build_on(message.round, fused)
-            case End() if welcome is not None and message.epoch == welcome.epoch:
-                self.finished = True
 
     def _join(self, welcome: Welcome) -> None:
         self._feed.join(welcome)
@@ -137,12 +142,8 @@ class RealTimeAgent(Node):
         return fused
 
     def _answer(self, now: float) -> list[Publication]:
-        welcome, number, belief, feed = (
-            self.membership.welcome,
-            self._round,
-            self._belief,
-            self._feed,
-        )
+        welcome, number = self.membership.welcome, self._round
+        belief, feed = self._belief, self._feed
         assert welcome is not None
         self._unseen = False
         speaks = feed.speaks(number)
@@ -152,7 +153,7 @@ class RealTimeAgent(Node):
         if (evidence := feed.observe(number)) is None:
             return []
         self._open_until = -math.inf
-        if welcome.protocol == "symmetric":
+        if welcome.protocol == "symmetric" and belief.round + 1 < number:
             missed = range(max(belief.round + 1, number - _LONGEST_CATCH_UP), number)
             for earlier, seen in feed.recall(missed):
                 belief.observe(earlier, seen)

@@ -3,14 +3,12 @@
 A round closes at its deadline, and whoever has not been heard by then is absent. Its record is kept
 before anything reveals it. There are no ticks while the broker is out of reach, so rounds pause.
 
-Before it calls a round, a server announces itself and listens. Each server answers the status of
-another at once, naming it, and the one that came later stops. Only such an answer counts, so an
-old status that is sent again stops nobody. A new run then waits a little for its agents.
+Before it calls a round, a server announces itself and listens for another, as `monitor` describes.
+A new run then waits a little for its agents.
 """
 
 import logging
 import math
-import time
 from collections.abc import Callable
 
 from msgspec.json import encode
@@ -18,25 +16,24 @@ from msgspec.structs import replace
 
 from fusion_core import control, messages
 from fusion_core.arrays import pack
-from fusion_core.control import Claim, Stage, Status
+from fusion_core.control import Stage, Status
 from fusion_core.decision import Decision
-from fusion_core.errors import RunError, listing, quote
+from fusion_core.errors import listing, quote
 from fusion_core.messages import Call, Downlink, End, Hello, Refusal, Start, Uplink, Welcome
 from fusion_core.node import Node, Publication
 from fusion_core.runlog import Event, Round
+from fusion_core.scenario.names import fold
 from fusion_core.topics import Topics
 from fusion_server.ballot import Ballot
 from fusion_server.desk import Desk
 from fusion_server.fusion import Fusion
+from fusion_server.monitor import Monitor
 from fusion_server.seats import Seat
-from fusion_server.tally import Tally, suggested_period
+from fusion_server.tally import Tally
 
 logger = logging.getLogger("fleetfuse")
 
 _LISTEN_SECONDS = 0.5
-_STATUS_SECONDS = 0.5
-_ANSWER_SECONDS = 0.1  # the least between two statuses that answer other servers
-_UNHEARD_STATUSES = 10
 
 
 class RealTimeServer(Node):
@@ -58,35 +55,39 @@ class RealTimeServer(Node):
         self._fusion, self._topics, self._keep = fusion, topics, keep
         self._period, self._last_round, self._patience = period, last_round, patience
         self._symmetric = fusion.scenario.protocol == "symmetric"
-        self._epoch, self._started = messages.random_id(), time.time()
-        agents = enumerate(fusion.scenario.agents)
-        self._seats = {topics.up(agent.name): Seat(k, agent.name) for k, agent in agents}
-        self._missing = {seat.name for seat in self._seats.values()}
+        self._epoch = messages.random_id()
+        names = [agent.name for agent in fusion.scenario.agents]
+        self._seats = {topics.up(name): Seat(k, name) for k, name in enumerate(names)}
+        self._downs = [topics.down(name) for name in names]
+        self._spellings = {fold(name): name for name in names}
+        self._missing = dict.fromkeys(names)
         self._tally = Tally(fusion, period)
         self._ballot = Ballot(fusion, self._tally, period)
         self._ballot.note(Event("start"))
         self._desk = Desk(fusion, self._ballot)
+        self._monitor = Monitor(fusion, self._tally, topics, self._epoch, period)
         self._stage: Stage = "listening"
         self._deadline = math.inf
-        self._called_at = self._status_at = self._answered_at = -math.inf
-        self._unheard = 0
-        self._latest = Decision.of(fusion.round - 1, fusion.scenario.hypotheses, fusion.fused)
-        self.status = self._status(0.0)
+        self._called_at = -math.inf
+
+    @property
+    def status(self) -> Status:
         """The last one published. Another thread may read it."""
+        return self._monitor.status
 
     def connect(self, now: float) -> None:
         if self._stage != "running":
             self._deadline = now + (
                 self._patience if self._stage == "gathering" else _LISTEN_SECONDS
             )
-        self._status_at = now
+        self._monitor.due_at = now
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Publication]:
         try:
             if (seat := self._seats.get(topic)) is not None:
                 return self._from_agent(seat, payload, now)
             if topic == self._topics.monitor:
-                return self._from_server(control.read_claim(payload), now)
+                return self._monitor.hear(control.read_claim(payload), now)
             if topic == self._topics.request:
                 return self._from_operator(control.read_request(payload))
             return self._from_stranger(self._topics.agent_of(topic), payload)
@@ -96,16 +97,11 @@ class RealTimeServer(Node):
 
     def tick(self, now: float) -> list[Publication]:
         publications = self._advance(now) if now >= self._deadline else []
-        if now >= self._status_at:
-            self._status_at, self.status = now + _STATUS_SECONDS, self._status(now)
-            publications.append(self.status.on(self._topics.monitor))
+        if now >= self._monitor.due_at:
+            publications.append(self._monitor.publish(self._stage, now))
             if self._stage == "gathering":
                 publications.append(Start(self._epoch).on(self._topics.round))
-            self._unheard += 1
-            if self._unheard == _UNHEARD_STATUSES:
-                notice = "the server does not hear itself on %s; check the broker's ACL"
-                logger.warning(notice, self._topics.monitor)
-        self.wake_at = min(self._deadline, self._status_at)
+        self.wake_at = min(self._deadline, self._monitor.due_at)
         return publications
 
     def _advance(self, now: float) -> list[Publication]:
@@ -115,13 +111,11 @@ class RealTimeServer(Node):
             if self.finished:
                 return [*publications, End(self._epoch).on(self._topics.round)]
         elif self._stage == "listening" and self._fusion.round == 1:
-            self._stage, self._deadline, self._status_at = "gathering", now + self._patience, now
+            self._stage, self._deadline = "gathering", now + self._patience
+            self._monitor.due_at = now
             return []
         elif self._stage == "gathering" and self._missing:
-            names = listing(
-                seat.name for seat in self._seats.values() if seat.name in self._missing
-            )
-            logger.warning("starting without %s, who may still join", names)
+            logger.warning("starting without %s, who may still join", listing(self._missing))
         # Deadlines keep to their grid, but after a stall no burst of short rounds makes up for it.
         on_grid = self._stage == "running" and now - self._deadline < self._period / 2
         self._deadline = (self._deadline if on_grid else now) + self._period
@@ -136,13 +130,13 @@ class RealTimeServer(Node):
         self.finished = record.number >= self._last_round
         fusion, topics = self._fusion, self._topics
         decision = Decision.of(record.number, fusion.scenario.hypotheses, fusion.fused)
-        self._latest = replace(decision, time=record.time / 1e6, speakers=len(voters))
-        publications = [Publication(topics.decision, encode(self._latest))]
+        self._monitor.latest = replace(decision, time=record.time / 1e6, speakers=len(voters))
+        publications = [Publication(topics.decision, encode(self._monitor.latest))]
         publications += [reply.on(topics.reply) for reply in self._desk.confirm()]
         if self._symmetric:
             for seat, life in voters:
                 downlink = Downlink(self._epoch, record.number, record.fused, life.id)
-                publications.append(downlink.on(topics.down(seat.name)))
+                publications.append(downlink.on(self._downs[seat.index]))
         return publications
 
     def _from_agent(self, seat: Seat, payload: bytes, now: float) -> list[Publication]:
@@ -156,14 +150,14 @@ class RealTimeServer(Node):
             case Hello() as hello if self._stage != "listening":
                 answer = self._welcome(seat, hello, now)
         self._tally.heard_at[seat.index] = now
-        return [] if answer is None else [answer.on(self._topics.down(seat.name))]
+        return [] if answer is None else [answer.on(self._downs[seat.index])]
 
     def _welcome(self, seat: Seat, hello: Hello, now: float) -> Welcome:
         scenario, number = self._fusion.scenario, self._fusion.round
         if number == 1 and hello.life not in seat.founders:
             seat.founders.append(hello.life)
         if self._stage == "gathering" and seat.name in self._missing:
-            self._missing.remove(seat.name)
+            del self._missing[seat.name]
             self._deadline = now + (self._patience if self._missing else 0)
             self.wake_at = min(self.wake_at, self._deadline)
         return Welcome(
@@ -183,47 +177,13 @@ class RealTimeServer(Node):
         if not isinstance(message, Hello) or self._stage == "listening" or len(name) > 1000:
             return []
         self._tally.stranger(name)
-        refusal = Refusal(message.life, f"the scenario has no agent {quote(name)}")
-        return [refusal.on(self._topics.down(name))]
+        reason = f"the scenario has no agent {quote(name)}"
+        if (spelling := self._spellings.get(fold(name))) is not None:
+            reason += f"; did you mean {quote(spelling)}?"
+        return [Refusal(message.life, reason).on(self._topics.down(name))]
 
     def _from_operator(self, request: control.Request) -> list[Publication]:
         if request.epoch != self._epoch:
             self._ballot.drop("other_epoch")
             return []
         return [reply.on(self._topics.reply) for reply in self._desk.take(request)]
-
-    def _from_server(self, claim: Claim, now: float) -> list[Publication]:
-        if claim.epoch == self._epoch:
-            self._unheard = 0
-            return []
-        if claim.rival == self._epoch and _seniority(claim) < _seniority(self.status):
-            raise RunError(
-                f"conflict: another server is already driving the fleet {quote(self._topics.fleet)}"
-                "; stop that one, or choose another --fleet"
-            )
-        if now - self._answered_at < _ANSWER_SECONDS:
-            return []
-        self._answered_at = now
-        return [replace(self.status, rival=claim.epoch).on(self._topics.monitor)]
-
-    def _status(self, now: float) -> Status:
-        agents = self._tally.agents(now)
-        return Status(
-            epoch=self._epoch,
-            stage=self._stage,
-            started=self._started,
-            rival=None,
-            protocol=self._fusion.scenario.protocol,
-            period=self._period,
-            guard=bool(self._fusion.scenario.guard),
-            latest=self._latest,
-            messages=dict(self._tally.messages),
-            agents=agents,
-            strangers=list(self._tally.strangers),
-            suggested_period=suggested_period(agents),
-        )
-
-
-def _seniority(claim: Claim) -> tuple[bool, float, int]:
-    """The lower stays. Both servers compare the same two values, whatever their clocks say."""
-    return claim.stage == "listening", claim.started, claim.epoch
