@@ -73,6 +73,12 @@ def encode(columns: Columns, coding: Coding, source: object) -> Dataset:
     weights = None if coding.weight is None else _weights(columns, coding.weight)[complete]
     if not complete.any() or (weights is not None and not weights.any()):
         raise InputError("no row is complete and has a weight above 0")
+    if weights is not None and _look_like_shares(weights):
+        logger.warning(
+            "%s: the weights sum to %.4g, and the intervals take that for the number of rows; "
+            "if they are shares, scale them to sum to the rows that were observed",
+            *(source, weights.sum()),
+        )
     if dropped := int((~complete).sum()):
         logger.warning(
             "%s: dropped %d of %d rows for a missing value", source, dropped, len(complete)
@@ -147,6 +153,11 @@ def _check_numbers(name: str, spellings: Sequence[str]) -> None:
                 f"column {quote(name)} holds {quote(other)} and {quote(spelling)}, which may be "
                 "one value or two; spell them alike, or put a letter before each"
             )
+
+
+def _look_like_shares(weights: Floats) -> bool:
+    """Fractions that sum to 1 or to 100, give or take their rounding."""
+    return bool(np.isclose(weights.sum(), [1, 100], rtol=0.02).any() and (weights % 1).any())
 
 
 def _weights(columns: Columns, name: str) -> Floats:

@@ -176,7 +176,8 @@ class Conversation(Generic[Result]):
         return Stop(
             "run",
             f"party {quote(child)} did not answer {we} within {waited}; check that it runs, on "
-            f"the same broker and fleet, and lists {we} under [shares]",
+            f"the same broker and fleet, and lists {we} under [shares], and that each of the two "
+            "logs in as itself",
         )
 
 

@@ -117,7 +117,7 @@ def _with_numbers(
     if np.isnan(wary).any():
         notes.append(
             f"The answer rests in part on a combination of values with fewer than {FEW_ROWS} "
-            "rows, so it is rough, and so are its intervals."
+            "rows, so it is rough, and so are its intervals. Weights count as rows."
         )
     defined = ~np.isnan(draws).any(axis=(1, 2))
     if not defined.all():

@@ -6,6 +6,7 @@ It takes two steps, because a reading may come before the agent knows what those
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -37,15 +38,26 @@ def by_scores(model: Scores) -> Weigh:
     def weigh(reading: object) -> Evidence:
         if not isinstance(reading, Mapping) or not reading:
             example = '{"normal": 0.7, "crowded": 0.3}'
-            raise InputError(f"expected scores by name, such as {example}, not {quote(reading)}")
+            mend = "; to weigh a measurement, give a model" if isinstance(reading, Real) else ""
+            raise InputError(
+                f"expected scores by name, such as {example}, not {quote(reading)}{mend}"
+            )
         return partial(_scored, model, dict(reading))
 
     return weigh
 
 
 def by_own_model(model: OwnModel) -> Weigh:
-    weigh = by_scores(Scores(input="logits"))
-    return lambda reading: weigh(model(reading))
+    logits = Scores(input="logits")
+
+    def weigh(reading: object) -> Evidence:
+        if not isinstance(scores := model(reading), Mapping) or not scores:
+            raise InputError(
+                f"the model must return a log-likelihood for each name, not {quote(scores)}"
+            )
+        return partial(_scored, logits, dict(scores))
+
+    return weigh
 
 
 def by_scenario(agent: Agent, model: Model, hypotheses: Hypotheses) -> Weigh:

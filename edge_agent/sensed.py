@@ -58,13 +58,18 @@ class Sensed(Feed):
             "skipped a reading: %s", error
         )
         """Hears of a reading that turns out to be useless after it was offered."""
+        self.advice = ""
+        """Ends the notice that no reading comes."""
         self.used = 0
+        self._wanted_since: float | None = None
+        self._silences = 0
 
     @property
     def exhausted(self) -> bool:
         return self._closed and not self._unused
 
     def offer(self, reading: object) -> None:
+        self._wanted_since = None
         evidence = self._weigh(reading)
         if self.welcome is not None:
             evidence(self.welcome.hypotheses)
@@ -88,6 +93,10 @@ class Sensed(Feed):
         with self._lock:
             evidence = self._newest()
             self._unused.clear()
+            if evidence is None:
+                self._notice_silence()
+            else:
+                self._wanted_since = None
             if evidence is None or self.ahead:
                 self.wanted.set()
         self.used += evidence is not None
@@ -100,9 +109,24 @@ class Sensed(Feed):
         block, offset = divmod(number - 1, BLOCK)
         return bool(self._turns(block)[offset])
 
+    def _usual_age(self) -> float:
+        assert self.welcome is not None
+        return max(_FRESH_SECONDS, _FRESH_PERIODS * self.welcome.period)
+
+    def _notice_silence(self) -> None:
+        """Each notice waits twice as long as the last, since a sensor may be quiet by nature."""
+        now, since = time.monotonic(), self._wanted_since
+        if since is None:
+            self._wanted_since = now
+        elif now - since > self._usual_age() * 2**self._silences:
+            self._silences += 1
+            logger.warning(
+                "no reading has come for %.0f s, so the agent is absent%s", now - since, self.advice
+            )
+
     def _newest(self) -> Floats | None:
         assert self.welcome is not None
-        max_age = self._max_age or max(_FRESH_SECONDS, _FRESH_PERIODS * self.welcome.period)
+        max_age = self._max_age or self._usual_age()
         for taken_at, evidence in reversed(self._unused):
             if (age := time.monotonic() - taken_at) > max_age:
                 self.on_skip(InputError(f"it is {age:,.1f} s old, and --max-age is {max_age:g}"))

@@ -4,18 +4,15 @@ Whatever goes wrong there, the agent is only absent. The thread is a daemon, so 
 cannot keep the process from stopping.
 """
 
-import importlib
 import json
 import logging
 import math
-import os
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
 
+from edge_agent.own_code import describe
 from edge_agent.readings import MismatchError
 from edge_agent.sensed import Sensed
 from fusion_core.errors import InputError, quote
@@ -32,26 +29,6 @@ _FREE_COMPLAINTS, _COMPLAINT_SECONDS = 5, 30.0
 _TELLING_MISMATCHES = 20
 
 
-def load_factory(flag: str, reference: str) -> Callable[[], Any]:
-    """From module:factory. As with `python -m`, the working directory is searched too."""
-    module, _, name = reference.partition(":")
-    if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
-        raise InputError(f"{flag} cannot be {quote(reference)}; write module:factory")
-    sys.path.insert(0, os.getcwd())  # noqa: PTH109
-    try:
-        factory: Callable[[], Any] = getattr(importlib.import_module(module), name)
-    except Exception as error:
-        raise InputError(f"{flag} {reference}: {describe(error)}") from None
-    if not callable(factory):
-        raise InputError(f"{flag} {reference}: {name} is not a function or a class")
-    return factory
-
-
-def describe(error: BaseException) -> str:
-    """Ours speak for themselves. Of the user's code, the kind of error matters too."""
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-
-
 class Reader:
     def __init__(self, feed: Sensed) -> None:
         self._feed = feed
@@ -63,6 +40,8 @@ class Reader:
 
     def start(self, sensor: SensorFactory | None) -> None:
         """Without a sensor, it reads standard input."""
+        if sensor is None:
+            self._feed.advice = "; a program that prints them must flush each line (python -u)"
         work = self._read_lines if sensor is None else lambda: self._read_sensor(sensor)
         threading.Thread(target=work, daemon=True).start()
 
@@ -80,8 +59,11 @@ class Reader:
         while True:
             try:
                 sensor = open_sensor()
-                if not isinstance(sensor, Iterable) and not callable(sensor):
-                    raise InputError("its factory must return an iterable or a plain function")
+                if not _is_sensor(sensor):
+                    raise InputError(
+                        "its factory must yield readings, or return a plain function that gives "
+                        f"one, but it returned a value of type {type(sensor).__name__}"
+                    )
                 for reading in sensor if isinstance(sensor, Iterable) else self._polled(sensor):
                     if reading is not None:
                         with self._skipping("a reading"):
@@ -128,6 +110,11 @@ class Reader:
         self._mismatches += isinstance(error, MismatchError)
         if self._mismatches >= _TELLING_MISMATCHES and not self._feed.used:
             self._feed.close()  # this classifier is for another fleet
+
+
+def _is_sensor(made: object) -> bool:
+    """A dict or a string can be iterated too, but is a single reading."""
+    return callable(made) or (isinstance(made, Iterable) and not isinstance(made, Mapping | str))
 
 
 def _lines() -> Iterator[str | None]:

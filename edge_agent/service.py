@@ -1,6 +1,7 @@
 """A lasting agent: its state machine on a broker, and the decisions that reach it."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from fusion_core.link import Link, beside
 from fusion_core.messages import Welcome
 from fusion_core.node import Node
 from fusion_core.topics import Topics
+
+logger = logging.getLogger("fleetfuse")
 
 
 class Service:
@@ -45,6 +48,8 @@ class Service:
         try:
             chores = [] if health is None else [keep_fresh(health, healthy)]
             await beside(link.run_lasting(), *chores)
+            if not self._feed.exhausted:
+                logger.warning("the server has run its last round")
         finally:
             self._ended = True
             self._news.set()

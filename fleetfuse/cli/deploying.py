@@ -12,23 +12,40 @@ from fusion_core.errors import listing
 if TYPE_CHECKING:
     from fleetfuse.api.deploying import Deployment
 
+out = click.option(
+    "--out", required=True, metavar="DIR", help="A new folder, or one to bring up to date."
+)
 readers = click.option(
-    "--reader", "readers", multiple=True, metavar="NAME", help="A system that reads the decisions."
+    "--reader",
+    "readers",
+    multiple=True,
+    metavar="NAME",
+    help="Another system, which may read the decisions. Repeat for several.",
 )
 parties = options.pairs(
-    "--party", "parties", "NAME=NEIGHBOUR,...", "A party to causal queries.", options.words
+    "--party",
+    "parties",
+    "NAME=NEIGHBOUR,...",
+    "A party to causal queries, and those it shares with. Repeat for each.",
+    options.words,
 )
 
 
 @click.command()
 @click.argument("scenario", required=False)
-@click.option("--out", required=True, metavar="DIR", help="One that exists is brought up to date.")
+@out
 @click.option(
-    "--host", "hosts", multiple=True, metavar="NAME_OR_IP", help="Where devices reach the broker."
+    "--host",
+    "hosts",
+    multiple=True,
+    metavar="NAME_OR_IP",
+    help="Where devices reach the broker. Repeat for several; devices use the first.",
 )
-@click.option("--port", type=int, help="The broker's.  [default: 8883]")
+@click.option("--port", type=int, metavar="PORT", help="The broker's port.  [default: 8883]")
 @click.option("--bind", metavar="IP", help="Where the broker listens.  [default: everywhere]")
-@click.option("--period", type=float, help="Seconds to a round.  [default: 1]")
+@click.option(
+    "--period", type=float, metavar="SECONDS", help="The length of a round.  [default: 1]"
+)
 @options.fleet
 @click.option("--prefix", help="The topics' first levels.  [default: fleetfuse]")
 @readers
@@ -37,8 +54,8 @@ parties = options.pairs(
 def provision(scenario: str | None, as_json: bool, **flags: Any) -> None:
     """Make the certificates, settings and units of a secure fleet.
 
-    Run it again to add agents. It keeps every key, and each flag that you do not give anew. Repeat
-    --host, --reader and --party for several.
+    Run it again to add agents. It keeps every key, and each flag that you do not give anew.
+    Readers and parties need no SCENARIO.
 
     \b
     Examples:
@@ -57,6 +74,9 @@ def provision(scenario: str | None, as_json: bool, **flags: Any) -> None:
     if done.changed:
         click.echo(f"Copy each of these folders to its machine: {listing(done.changed)}.")
         click.echo("Where one has an install.sh, run `sudo sh install.sh` there.")
+        if "operator" in done.changed:
+            operator = shlex.quote(str(done.folder / "operator"))
+            click.echo(f"Then see the fleet with: fleetfuse watch --folder {operator}")
     else:
         click.echo("Nothing has changed.")
 
@@ -67,11 +87,13 @@ def provision(scenario: str | None, as_json: bool, **flags: Any) -> None:
 @click.option(
     "--role",
     type=click.Choice(["agent", "server", "operator", "reader", "party"], case_sensitive=False),
-    help="For a name that two roles use.",
+    help="Which is meant, if two roles use the name.",
 )
 @options.as_json
 def revoke(folder: str, names: tuple[str, ...], role: str | None, as_json: bool) -> None:
     """Cut off an agent or another client, even while it is connected.
+
+    DIR is the --out of `provision` or `compose`. It takes effect when the broker reloads.
 
     \b
     Example:
@@ -92,7 +114,12 @@ def revoke(folder: str, names: tuple[str, ...], role: str | None, as_json: bool)
 @click.argument("scenario", required=False)
 @options.fleet
 @options.prefix
-@click.option("--user-prefix", default="", metavar="TEXT", help="It starts each user's name.")
+@click.option(
+    "--user-prefix",
+    default="",
+    metavar="TEXT",
+    help="Put before each user's name, to keep it apart from the broker's other users.",
+)
 @readers
 @parties
 def acl(scenario: str | None, **flags: Any) -> None:
@@ -107,10 +134,23 @@ def acl(scenario: str | None, **flags: Any) -> None:
 
 @click.command()
 @click.argument("scenario")
-@click.option("--out", required=True, metavar="DIR", help="One that exists is brought up to date.")
-@click.option("--period", type=float, default=0.1, show_default=True, help="Seconds to a round.")
+@out
+@click.option(
+    "--period",
+    type=float,
+    default=0.1,
+    show_default=True,
+    metavar="SECONDS",
+    help="The length of a round.",
+)
 @options.rounds
-@click.option("--image", default="fleetfuse", show_default=True, help="For all but the broker.")
+@click.option(
+    "--image",
+    default="fleetfuse",
+    show_default=True,
+    metavar="NAME",
+    help="The image of every container but the broker.",
+)
 def compose(scenario: str, **flags: Any) -> None:
     """Write a Docker Compose testbed, with a container for each agent.
 

@@ -22,24 +22,41 @@ def _query(command: options.Command) -> options.Command:
             default=10,
             show_default=True,
             metavar="SECONDS",
-            help="How long a party may be silent.",
+            help="A party that is silent for so long ends the query.",
         ),
-        click.option("--seed", type=int, default=1, show_default=True, help="Of the replicates."),
+        click.option(
+            "--seed",
+            type=int,
+            default=1,
+            show_default=True,
+            metavar="S",
+            help="The seed of the replicates.",
+        ),
         click.option(
             "--replicates",
             type=int,
             default=1000,
             show_default=True,
-            help="For the intervals; 0 gives none.",
+            metavar="N",
+            help="Bootstrap draws for the intervals; 0 gives none.",
         ),
         click.option(
             "--check", is_flag=True, help="Check the diagrams alone; values may be left out."
         ),
-        options.pairs("--versus", "versus", "X=VALUE", "Contrast with this other treatment."),
+        options.pairs(
+            "--versus",
+            "versus",
+            "X=VALUE",
+            "Contrast with a second treatment: --do with these values changed.",
+        ),
         options.pairs("--given", "given", "Z=VALUE", "Evidence. Repeat for several.", bare=" "),
         options.pairs("--do", "do", "X=VALUE", "The treatment. Repeat for several.", bare=" "),
         click.option(
-            "--outcome", multiple=True, required=True, metavar="Y", help="Repeat for several."
+            "--outcome",
+            multiple=True,
+            required=True,
+            metavar="Y",
+            help="The variable asked about. Repeat for a joint distribution.",
         ),
     ):
         command = option(command)
@@ -71,6 +88,8 @@ def identify(parties: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 def party(file: str, **flags: Any) -> None:
     """Serve one party's share of other parties' queries.
 
+    It reads its data once, and serves until stopped.
+
     \b
     Example:
       fleetfuse party operator.toml --broker mqtts://hub.example:8883 --credentials operator
@@ -86,6 +105,8 @@ def party(file: str, **flags: Any) -> None:
 @options.fleet
 def ask(file: str, as_json: bool, **flags: Any) -> None:
     """Put a causal query from one party to the others.
+
+    Each of the others must be running `fleetfuse party`.
 
     \b
     Example:

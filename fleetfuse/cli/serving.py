@@ -1,49 +1,113 @@
 """The commands of a lasting fleet: `server`, `agent`, `watch` and `intervene`."""
 
 import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import click
 
 import fleetfuse
 from fleetfuse.cli import options
+from fusion_core.errors import InputError
 
-health = click.option("--health", metavar="FILE", help="Touch it every second while all is well.")
+
+def _enter(_context: click.Context, _option: click.Parameter, given: str | None) -> None:
+    from fleetfuse.deploy.variables import variables_in
+
+    if given is not None:
+        try:
+            os.environ.update(variables_in(Path(given)))
+            os.chdir(given)
+        except OSError as error:
+            raise InputError(f"{given}: cannot use the folder: {error.strerror}") from None
+
+
+folder = click.option(
+    "--folder",
+    metavar="DIR",
+    is_eager=True,
+    expose_value=False,
+    callback=_enter,
+    help="Run in this provisioned folder, with the settings in its fleetfuse.env and local.env.",
+)
+health = click.option(
+    "--health", metavar="FILE", help="A file to touch every second while all is well."
+)
 
 
 @click.command(context_settings=options.SERVICE)
 @click.argument("scenario", envvar="FLEETFUSE_SCENARIO")
-@click.option("--out", required=True, metavar="RUN", help="The log. One that exists is continued.")
-@click.option("--period", type=float, default=1.0, show_default=True, help="Seconds to a round.")
-@click.option("--rounds", type=click.IntRange(1), help="Stop after this round.  [default: never]")
-@click.option("--metrics", metavar="[HOST:]PORT", help="For Prometheus; on loopback by default.")
+@click.option(
+    "--out",
+    required=True,
+    metavar="RUN",
+    help="The folder of the log. One that exists is continued.",
+)
+@click.option(
+    "--period",
+    type=float,
+    default=1.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="The length of a round.",
+)
+@click.option(
+    "--rounds",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Stop after this round, and so do the agents.  [default: never]",
+)
+@click.option(
+    "--metrics",
+    metavar="[HOST:]PORT",
+    help="Serve metrics for Prometheus, on loopback unless a host is given.",
+)
 @health
+@folder
 @options.fleet
 @options.connection
 def server(scenario: str, **flags: Any) -> None:
     """Fuse a fleet's beliefs in real time, until stopped.
 
-    FLEETFUSE_BROKER can stand for --broker, and so on for every flag.
+    The SCENARIO needs only the hypotheses and the agents' names. FLEETFUSE_BROKER can stand for
+    --broker, and so on for every flag.
 
     \b
-    Example:
+    Examples:
       fleetfuse server road --broker mqtt://127.0.0.1:1883 --out runs/depot --period 0.2
+      fleetfuse server --folder depot/server
     """
     fleetfuse.serve(scenario, **flags)
 
 
 @click.command(context_settings=options.SERVICE)
 @click.argument("scenario", required=False, envvar="FLEETFUSE_SCENARIO")
-@click.option("--name", required=True, help="As it stands in the server's scenario.")
-@click.option("--stdin", is_flag=True, help="Read one reading a line, as JSON.")
-@click.option("--sensor", metavar="MODULE:FACTORY", help="Take readings from your own code.")
-@click.option("--model", metavar="MODULE:FACTORY", help="Weigh readings with your own code.")
+@click.option("--name", required=True, help="The agent's name in the server's scenario.")
+@click.option(
+    "--stdin", is_flag=True, help="Take readings from standard input, one a line, as JSON."
+)
+@click.option(
+    "--sensor",
+    metavar="MODULE:FACTORY",
+    help="Take readings from your own code, which yields them or returns a function for one.",
+)
+@click.option(
+    "--model",
+    metavar="MODULE:FACTORY",
+    help="Your own code, which returns a function from a reading to log-likelihoods by name.",
+)
 @click.option("--logits", is_flag=True, help="The scores are logits, not probabilities.")
 @click.option(
-    "--max-age", type=float, metavar="SECONDS", help="Drop an older reading.  [default: 10]"
+    "--max-age",
+    type=float,
+    metavar="SECONDS",
+    help="Drop a reading that is older.  [default: 10, or three periods if longer]",
 )
 @click.option("--every-round", is_flag=True, help="Print each decision, not only a changed one.")
 @health
+@folder
 @options.fleet
 @options.connection
 def agent(scenario: str | None, every_round: bool, **flags: Any) -> None:
@@ -56,49 +120,62 @@ def agent(scenario: str | None, every_round: bool, **flags: Any) -> None:
     Examples:
       fleetfuse agent road --name bus --broker mqtt://127.0.0.1:1883
       classify | fleetfuse agent --name bus --broker mqtt://127.0.0.1:1883 --stdin
+      fleetfuse agent --folder depot/agents/bus --sensor camera:readings
     """
     if flags["sensor"] is None and flags["model"] is None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are tiny
     from fleetfuse.cli.decisions import printer
 
-    with printer(every_round=every_round) as on_decision:
+    # What a sensor prints must not get among the decisions.
+    with printer(every_round=every_round) as on_decision, redirect_stdout(sys.stderr):
         fleetfuse.serve_agent(scenario, on_decision=on_decision, **flags)
 
 
 @click.command(context_settings=options.SERVICE)
 @click.option("--once", is_flag=True, help="Print one status, and stop.")
-@options.as_json
+@click.option("--json", "as_json", is_flag=True, help="Print one status as JSON, and stop.")
+@folder
 @options.fleet
 @options.connection
 def watch(once: bool, as_json: bool, **flags: Any) -> None:
     """Show a running fleet: its belief, its agents and their faults.
 
     \b
-    Example:
+    Examples:
       fleetfuse watch --broker mqtt://127.0.0.1:1883 --fleet depot
+      fleetfuse watch --folder depot/operator --once
     """
-    from fleetfuse.cli.watching import live_view, print_status
+    from fleetfuse.cli.watching import live_view, print_status, printing
 
-    if once or as_json:
-        (options.print_json if as_json else print_status)(fleetfuse.status(**flags))
-    else:
-        with live_view() as on_status:
-            fleetfuse.watch(on_status, **flags)
+    with printing():
+        if once or as_json:
+            (options.print_json if as_json else print_status)(fleetfuse.status(**flags))
+        else:
+            with live_view() as on_status:
+                fleetfuse.watch(on_status, **flags)
 
 
 @click.command(context_settings=options.SERVICE)
 @options.pin
-@click.option("--release", multiple=True, metavar="NAME", help="Take a pin away.")
+@click.option(
+    "--release",
+    multiple=True,
+    metavar="NAME",
+    help="Take this agent's pin away. Repeat for several.",
+)
 @options.as_json
+@folder
 @options.fleet
 @options.connection
 def intervene(as_json: bool, **flags: Any) -> None:
     """Pin or release agents in a running fleet.
 
+    All the changes take effect in one round. It returns once that round is in the log.
+
     \b
     Examples:
       fleetfuse intervene --broker mqtt://127.0.0.1:1883 --pin bus
-      fleetfuse intervene --broker mqtt://127.0.0.1:1883 --release bus
+      fleetfuse intervene --folder depot/operator --release bus
     """
     number = fleetfuse.intervene(**flags)
     if as_json:

@@ -14,6 +14,7 @@ from fleetfuse.deploy import settings
 from fleetfuse.deploy.members import SERVER, Member
 from fleetfuse.deploy.register import Entry, Register
 from fleetfuse.deploy.store import AUTHORITY, Store
+from fleetfuse.deploy.variables import ENV_FILE, env_file
 from fusion_core.address import CA_FILE, CERT_FILE, KEY_FILE
 from fusion_core.errors import listing, located
 from fusion_core.scenario import Scenario
@@ -54,7 +55,7 @@ def issue(
     for entry in register.serving:
         folder, variables = entry.member.folder, settings.variables(entry.member, register)
         store.put(f"{folder}/{CA_FILE}", authority.pem)
-        store.put_text(f"{folder}/{settings.ENV_FILE}", settings.env_file(variables))
+        store.put_text(f"{folder}/{ENV_FILE}", env_file(variables))
     if fleet is not None:
         _write_scenarios(store, fleet, register.topics.fleet)
     _tell_of_gaps(store, register.entries)
@@ -109,9 +110,8 @@ def _renew(store: Store, name: str, signed: bytes) -> None:
 def _write_scenarios(store: Store, fleet: Fleet, name: str) -> None:
     whole = settings.whole_scenario(fleet.table, name)
     store.put_text(f"{SERVER.folder}/{settings.SCENARIO_FILE}", whole)
-    for agent in fleet.scenario.agents:
-        path = f"{Member('agent', agent.name).folder}/{settings.SCENARIO_FILE}"
-        store.put_text(path, settings.own_scenario(fleet.scenario, agent, name))
+    for agent, text in settings.own_scenarios(fleet.scenario, name):
+        store.put_text(f"{Member('agent', agent.name).folder}/{settings.SCENARIO_FILE}", text)
 
 
 def _tell_of_gaps(store: Store, entries: list[Entry]) -> None:

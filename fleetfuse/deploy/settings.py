@@ -1,7 +1,6 @@
 """What each member is told: its variables, and as much of the scenario as it needs."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -12,7 +11,7 @@ from fleetfuse.deploy.register import Register
 from fusion_core.scenario import Agent, Scenario
 from fusion_core.scenario.schema import Table, fold_keys
 
-ENV_FILE, SCENARIO_FILE = "fleetfuse.env", "scenario.toml"
+SCENARIO_FILE = "scenario.toml"
 
 
 def variables(member: Member, register: Register) -> dict[str, str]:
@@ -30,30 +29,27 @@ def variables(member: Member, register: Register) -> dict[str, str]:
     return {f"FLEETFUSE_{flag.upper()}": str(value) for flag, value in flags.items()}
 
 
-def env_file(values: Mapping[str, str]) -> str:
-    """In the quoting that systemd and the shell read alike."""
-    escaped = {name: re.sub(r'["$`\\]', r"\\\g<0>", value) for name, value in values.items()}
-    return "".join(f'{name}="{value}"\n' for name, value in escaped.items())
-
-
 def whole_scenario(table: Mapping[str, Any], fleet: str) -> str:
     """The server's. It fuses without the models, but logs them for the theory in an analysis."""
     return _toml(fold_keys(table) | {"fleet": fleet})
 
 
-def own_scenario(scenario: Scenario, agent: Agent, fleet: str) -> str:
-    """It tells of no other agent, weight or intervention. The server sends the protocol."""
-    own: Table = {
-        "name": agent.name,
-        "participation": agent.participation,
-        "columns": agent.columns or None,
-        "model": agent.model,
-        "link": agent.link,
-    }
+def own_scenarios(scenario: Scenario, fleet: str) -> Iterator[tuple[Agent, str]]:
+    """None tells of another agent, a weight or an intervention. The server sends the protocol."""
     hypotheses = scenario.hypotheses
     truth = [{"round": c.round, "state": hypotheses[c.state]} for c in scenario.truth]
-    shared = {"hypotheses": hypotheses, "fleet": fleet, "seed": scenario.seed}
-    return _toml(shared | {"truth": truth or None, "agents": [own]})
+    shared = _toml(
+        {"hypotheses": hypotheses, "fleet": fleet, "seed": scenario.seed, "truth": truth or None}
+    )
+    for agent in scenario.agents:
+        own: Table = {
+            "name": agent.name,
+            "participation": agent.participation,
+            "columns": agent.columns or None,
+            "model": agent.model,
+            "link": agent.link,
+        }
+        yield agent, f"{shared}\n{_toml({'agents': [own]})}"
 
 
 def _toml(table: Table) -> str:

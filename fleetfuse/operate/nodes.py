@@ -85,6 +85,8 @@ class Intervener(Node):
             if reply.round is None:
                 raise InputError(f"the server refused: {reply.error}")
             self.round, self.finished = reply.round, True
+            if self._request.pin and self._status is not None and self._status.guard:
+                logger.warning("the guard is on, and may set a pinned agent aside like any liar")
         return []
 
     def tick(self, now: float) -> list[Publication]:
@@ -95,8 +97,6 @@ class Intervener(Node):
             return []
         if not self.sent:
             self._give_up_at = now + status.period + SILENCE_SECONDS
-            if status.guard and self._request.pin:
-                logger.warning("the guard is on, and will set a pinned agent aside like any liar")
             if status.period > _LONG_WAIT_SECONDS:
                 logger.warning(
                     "sent; it is confirmed when the round closes, within %g s", status.period
