@@ -85,11 +85,33 @@ class Store:
 
     def put(self, name: str, content: bytes) -> None:
         """For a file that can be made again."""
-        path, parent = self.root / name, name.rpartition("/")[0]
-        if path.is_file() and path.read_bytes() == content:
+        if self._held(name) != content:
+            self._write(name, content)
+
+    def put_key(self, name: str, content: bytes) -> None:
+        if self.has(name):
+            self._set_aside(name)
+        self._write(name, content)
+
+    def put_text(self, name: str, text: str) -> None:
+        """For a format in which # starts a comment."""
+        old, new = self._held(name), _signed(text.encode())
+        if old == new:
             return
-        self.folder(parent)
-        with create_bytes(path, force=True) as file:
+        if old is not None and _signed(old.partition(b"\n")[2]) != old:
+            place = self._set_aside(name)
+            logger.warning("%s was edited, and is written anew; yours is now %s", name, place)
+        self._write(name, new)
+
+    def _held(self, name: str) -> bytes | None:
+        path = self.root / name
+        return path.read_bytes() if path.is_file() else None
+
+    def _write(self, name: str, content: bytes) -> None:
+        parent = name.rpartition("/")[0]
+        if parent not in self.changed:
+            self.folder(parent)
+        with create_bytes(self.root / name, force=True) as file:
             draft = Path(file.name)
             draft.chmod(0o600)
             _inherit_owner(draft)
@@ -98,18 +120,6 @@ class Store:
                 file.flush()
                 os.fsync(file.fileno())
         self.changed.add(parent)
-
-    def put_key(self, name: str, content: bytes) -> None:
-        if self.has(name):
-            self._set_aside(name)
-        self.put(name, content)
-
-    def put_text(self, name: str, text: str) -> None:
-        """For a format in which # starts a comment."""
-        if self.has(name) and _signed((old := self.read(name)).partition(b"\n")[2]) != old:
-            place = self._set_aside(name)
-            logger.warning("%s was edited, and is written anew; yours is now %s", name, place)
-        self.put(name, _signed(text.encode()))
 
     def _set_aside(self, name: str) -> Path:
         place = next(p for n in count(1) if not self.has(p := f"set-aside/{name}.{n}"))
