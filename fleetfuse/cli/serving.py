@@ -75,9 +75,8 @@ def server(scenario: str, **flags: Any) -> None:
     --broker, and so on for every flag.
 
     \b
-    Examples:
+    Example:
       fleetfuse server road --broker mqtt://127.0.0.1:1883 --out runs/depot --period 0.2
-      fleetfuse server --folder depot/server
     """
     fleetfuse.serve(scenario, **flags)
 
@@ -120,7 +119,7 @@ def agent(scenario: str | None, every_round: bool, **flags: Any) -> None:
     Examples:
       fleetfuse agent road --name bus --broker mqtt://127.0.0.1:1883
       classify | fleetfuse agent --name bus --broker mqtt://127.0.0.1:1883 --stdin
-      fleetfuse agent --folder depot/agents/bus --sensor camera:readings
+      fleetfuse agent --name bus --broker mqtt://127.0.0.1:1883 --sensor camera:readings
     """
     if flags["sensor"] is None and flags["model"] is None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are tiny
@@ -143,7 +142,7 @@ def watch(once: bool, as_json: bool, **flags: Any) -> None:
     \b
     Examples:
       fleetfuse watch --broker mqtt://127.0.0.1:1883 --fleet depot
-      fleetfuse watch --folder depot/operator --once
+      fleetfuse watch --broker mqtts://hub.local --credentials depot/operator --once
     """
     from fleetfuse.cli.watching import live_view, print_status, printing
 
@@ -175,7 +174,7 @@ def intervene(as_json: bool, **flags: Any) -> None:
     \b
     Examples:
       fleetfuse intervene --broker mqtt://127.0.0.1:1883 --pin bus
-      fleetfuse intervene --folder depot/operator --release bus
+      fleetfuse intervene --broker mqtt://127.0.0.1:1883 --release bus
     """
     number = fleetfuse.intervene(**flags)
     if as_json:

@@ -31,7 +31,10 @@ def printing() -> Iterator[None]:
 
 
 def print_status(status: Status) -> None:
-    Console(highlight=False).print(draw(status))
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # so that no agent's state is cut off
+    console.print(draw(status))
 
 
 @contextmanager

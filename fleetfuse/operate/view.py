@@ -1,6 +1,6 @@
 """A fleet's status, drawn for a terminal. Users' names stay text."""
 
-from rich import box
+from rich.cells import cell_len, set_cell_size
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -10,6 +10,7 @@ from fusion_core.errors import listing
 
 _MOST_HYPOTHESES = 6
 _BAR = 30
+_TITLES = ("agent", "heard", "spoke", "fused", "late", "delay", "state")
 _LONG_SILENCE = 10  # periods, and no fewer seconds
 
 
@@ -47,25 +48,29 @@ def _beliefs(status: Status) -> Table:
     return grid
 
 
-def _agents(agents: list[AgentStatus], status: Status) -> Table:
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    grid.add_column("agent", no_wrap=True)
-    for title in ("heard", "spoke", "fused", "late", "delay"):
-        grid.add_column(title, justify="right", no_wrap=True)
-    grid.add_column("state", no_wrap=True)
-    for agent in agents:
-        grid.add_row(
-            _text(_shortened(agent.name)),
-            "never" if agent.silent_for is None else f"{agent.silent_for:,.0f} s ago",
-            f"{agent.participation:.0%}",
-            f"{agent.fused:,}",
-            f"{agent.late:,}",
-            "-" if agent.delay is None else f"{1000 * agent.delay:,.0f} ms",
-            _text(
-                ", ".join(word for word, holds in _marks(agent, status).items() if holds), "yellow"
-            ),
-        )
-    return grid
+def _agents(agents: list[AgentStatus], status: Status) -> Text:
+    """Laid out here, since a rich table of a large fleet takes seconds."""
+    rows = [_TITLES, *(_row(agent, status) for agent in agents)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for name, *numbers, state in rows:
+        cells = [set_cell_size(name, widths[0]), *map(str.rjust, numbers, widths[1:]), ""]
+        lines.append(Text.assemble("  ".join(cells), (state, "yellow" if lines else "")))
+    lines[0].stylize("bold")
+    lines.insert(1, Text("─" * (sum(widths) + 2 * (len(widths) - 1))))
+    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+
+
+def _row(agent: AgentStatus, status: Status) -> tuple[str, ...]:
+    return (
+        _printable(_shortened(agent.name)),
+        "never" if agent.silent_for is None else f"{agent.silent_for:,.0f} s ago",
+        f"{agent.participation:.0%}",
+        f"{agent.fused:,}",
+        f"{agent.late:,}",
+        "-" if agent.delay is None else f"{1000 * agent.delay:,.0f} ms",
+        ", ".join(word for word, holds in _marks(agent, status).items() if holds),
+    )
 
 
 def _marks(agent: AgentStatus, status: Status) -> dict[str, bool]:
@@ -100,5 +105,9 @@ def _remarks(status: Status) -> list[tuple[str, str]]:
 
 
 def _text(words: str, style: str = "") -> Text:
+    return Text(_printable(words), style)
+
+
+def _printable(words: str) -> str:
     """What came over the network sends no control code to the terminal."""
-    return Text("".join(c if c.isprintable() else "?" for c in words), style)
+    return "".join(c if c.isprintable() else "?" for c in words)
