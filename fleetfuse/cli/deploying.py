@@ -47,7 +47,7 @@ parties = options.pairs(
     "--period", type=float, metavar="SECONDS", help="The length of a round.  [default: 1]"
 )
 @options.fleet
-@click.option("--prefix", help="The topics' first levels.  [default: fleetfuse]")
+@click.option("--prefix", metavar="LEVELS", help="The topics' first levels.  [default: fleetfuse]")
 @readers
 @parties
 @options.as_json

@@ -29,7 +29,7 @@ def _query(command: options.Command) -> options.Command:
             type=int,
             default=1,
             show_default=True,
-            metavar="S",
+            metavar="N",
             help="The seed of the replicates.",
         ),
         click.option(
@@ -41,7 +41,9 @@ def _query(command: options.Command) -> options.Command:
             help="Bootstrap draws for the intervals; 0 gives none.",
         ),
         click.option(
-            "--check", is_flag=True, help="Check the diagrams alone; values may be left out."
+            "--check",
+            is_flag=True,
+            help="Use the diagrams alone, without data. Values may then be left out.",
         ),
         options.pairs(
             "--versus",

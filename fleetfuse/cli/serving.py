@@ -83,7 +83,9 @@ def server(scenario: str, **flags: Any) -> None:
 
 @click.command(context_settings=options.SERVICE)
 @click.argument("scenario", required=False, envvar="FLEETFUSE_SCENARIO")
-@click.option("--name", required=True, help="The agent's name in the server's scenario.")
+@click.option(
+    "--name", required=True, metavar="NAME", help="The agent's name in the server's scenario."
+)
 @click.option(
     "--stdin", is_flag=True, help="Take readings from standard input, one a line, as JSON."
 )

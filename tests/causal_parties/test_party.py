@@ -48,6 +48,20 @@ def test_a_table_gives_the_same_answer_however_it_is_saved(tmp_path, rows, keys,
 
 
 @pytest.mark.parametrize(
+    ("weights", "told"),
+    [
+        ((0.33, 0.33, 0.33), True),
+        ((12.5, 37.5, 50), True),
+        ((20, 30, 50), False),
+        ((1, 2, 4.5), False),
+    ],
+)
+def test_weights_that_look_like_shares_get_a_notice(tmp_path, caplog, weights, told):
+    answer(tmp_path, "X,Y,n\n0,0,{}\n1,0,{}\n1,1,{}\n".format(*weights), 'weight = "n"')
+    assert ("if they are shares" in caplog.text) == told
+
+
+@pytest.mark.parametrize(
     ("rows", "keys", "message"),
     [
         ("X,Z\n0,1\n", "", 'a.csv: there is no column "Y"'),

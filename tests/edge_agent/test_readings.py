@@ -29,6 +29,7 @@ def by_scenario(**agent):
     return readings.by_scenario(own, own.model, scenario.hypotheses)
 
 
+OWN = readings.by_own_model(lambda r: {k: math.log(r[k]) for k in r} if isinstance(r, dict) else r)
 SCALAR = by_scenario(model=gaussian(0, 1, 2))
 VECTOR = by_scenario(model=gaussian([0, 0], [1, 0], [1, 2]), columns=["speed", "gap"])
 COUNTS = by_scenario(model={"kind": "poisson", "rate": [2, 4, 3]})
@@ -95,6 +96,8 @@ def test_a_reading_becomes_evidence_in_the_fleets_order(weigh, reading, likeliho
         (BY_SCORES, {"x": 70, "y": 20, "z": 10}, "70 is not a probability"),
         (BY_SCORES, {"x": math.nan, "y": 0, "z": 0}, "not a finite number"),
         (BY_SCORES, {"x": None, "y": 0, "z": 0}, "null is not a finite number"),
+        (BY_SCORES, 47.5, "to weigh a measurement, give a model"),
+        (OWN, [0, 1, 2], "the model must return a log-likelihood"),
         (SCALAR, "0,4", '"0,4" is not a finite number'),
         (SCALAR, 10**400, "not a finite number"),
         (VECTOR, 1.0, "reads 2 at a time, not 1"),
@@ -142,6 +145,27 @@ def test_a_stale_reading_is_not_taken_for_a_live_one(monkeypatch, caplog):
         monkeypatch.setattr(time, "monotonic", lambda age=age: now + age)
         assert (feed.observe(1) is not None) == taken
     assert "skipped a reading: it is 11.0 s old" in caplog.text
+
+
+def test_a_sensor_that_gives_nothing_is_reported_ever_more_seldom(monkeypatch, caplog):
+    feed = joined(BY_SCORES)
+    for second in range(1000, 1100):  # the wait before the first round does not count
+        monkeypatch.setattr(time, "monotonic", lambda second=second: second)
+        if second == 1030:
+            feed.offer(GOOD)
+        feed.observe(second)
+    assert caplog.messages == [
+        f"no reading has come for {seconds} s, so the agent is absent" for seconds in (11, 21, 41)
+    ]
+
+
+def test_a_factory_that_returns_one_reading_is_not_taken_for_a_stream_of_its_keys(monkeypatch):
+    monkeypatch.setattr("edge_agent.sensors._REOPEN_SECONDS", 0)
+    made = iter([GOOD, []])  # the second ends the reader
+    reader = Reader(feed := joined(BY_SCORES))
+    reader.start(lambda: next(made))
+    until(lambda: feed.exhausted, "the reader to end")
+    assert "returned a value of type dict" in reader.trouble
 
 
 def test_before_the_welcome_a_bad_reading_does_not_displace_a_good_one_either(caplog):

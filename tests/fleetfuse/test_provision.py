@@ -18,6 +18,7 @@ import fleetfuse
 from fleetfuse import scenarios
 from fleetfuse.cli import main
 from fleetfuse.deploy.members import Member
+from fleetfuse.deploy.variables import variables_in
 from fusion_core.address import Address
 from tests.broker.secured import AWKWARD_NAMES
 from tests.support.needs import program
@@ -194,8 +195,26 @@ def test_awkward_names_stay_text(tmp_path):
             keys["fleet"],
             keys["prefix"],
         ]
+        assert variables_in(done.folder / folder).items() <= told.items()
         assert scenarios.load(done.folder / folder / "scenario.toml").agents[0].name == name
     assert fleetfuse.revoke(done.folder, AWKWARD_NAMES).revoked == done.issued[2:]
+
+
+def test_a_folders_own_variables_go_before_the_provisioned_ones(site):
+    lines = ["\ufeff# mine", "", "FLEETFUSE_PERIOD = 0.2 ", "A='$x y'", 'B="a \\"b\\""', "C="]
+    (site / "server/local.env").write_bytes("\r\n".join(lines).encode())
+    found = variables_in(site / "server")
+    assert [found[name] for name in ("FLEETFUSE_PERIOD", *"ABC")] == ["0.2", "$x y", 'a "b"', ""]
+    assert found["FLEETFUSE_BROKER"] == "mqtts://hub.local:8883"
+
+
+@pytest.mark.parametrize("line", ["export A=1", 'A="open', 'A="1" # why', "camera:readings"])
+def test_a_line_that_a_unit_would_read_otherwise_is_refused(site, line):
+    (site / "operator/local.env").write_text(f"\n{line}\n")
+    with pytest.raises(fleetfuse.InputError, match=r"local\.env: line 2: write NAME=value"):
+        variables_in(site / "operator")
+    with pytest.raises(fleetfuse.InputError, match=r"has no fleetfuse\.env"):
+        variables_in(site)
 
 
 @given(st.text(min_size=1, max_size=100))

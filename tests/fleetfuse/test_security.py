@@ -225,8 +225,8 @@ def test_a_fleet_runs_from_its_folders_and_a_silent_agent_never_sees_the_belief(
     site.provision("a", "b")
 
     def start(folder, *arguments):
-        line = ["sh", "-c", 'set -a; . ./fleetfuse.env; exec "$@"', "sh", *COMMAND, *arguments]
-        process = subprocess.Popen(line, cwd=site.folder / folder, stdout=subprocess.PIPE)
+        line = [*COMMAND, *arguments, "--folder", folder]
+        process = subprocess.Popen(line, cwd=site.folder, stdout=subprocess.PIPE)
         stack.enter_context(process)
         stack.callback(process.kill)
         return process

@@ -121,6 +121,10 @@ def test_an_operator_watches_pins_and_scrapes_and_a_second_server_is_turned_away
     shown = services.run("watch", "--once").printed()
     assert "[bold]bus" in shown
     assert "pinned, absent" in shown
+    with Path("/dev/full").open("w") as disk:
+        full = services.run("watch", "--json", stdout=disk)
+    assert full.returncode == 1
+    assert full.said() == "error: cannot write to standard output: No space left on device\n"
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
         f"http://127.0.0.1:{port}/metrics"
     ) as page:
@@ -147,6 +151,7 @@ OWN_CODE = """
 import itertools, math, threading
 
 def flaky(attempts=itertools.count()):
+    print("opening the camera")
     if next(attempts) == 0:
         raise OSError("the camera is unplugged")
     return lambda: 2.0
@@ -193,7 +198,8 @@ def test_real_sensors_join_a_server_without_models_and_a_bad_one_is_only_absent(
 
     assert "skipped line 1: expected scores by name, such as" in piped.said()
     assert "skipped line 2: it is over 1 MiB long" in piped.said()
-    assert "OSError: the camera is unplugged" in flaky.said()
+    assert "OSError: the camera is unplugged (own.py, line 7)" in flaky.said()
+    assert ("opening" in flaky.said(), "opening" in flaky.printed()) == (True, False)
     assert json.loads(flaky.printed().splitlines()[-1]).keys() == {"round", "decision", "belief"}
     run = services.folder / "run"
     analysis, spoke = fleetfuse.analyze(run), fleetfuse.history(run).spoke.sum(axis=0)

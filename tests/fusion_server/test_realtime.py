@@ -198,7 +198,7 @@ def test_of_two_servers_that_began_apart_the_later_stops_when_they_meet():
     field.fate = lambda *_: [0.01]
     with pytest.raises(RunError, match="another server") as raised:
         field.run(2)
-    assert raised.traceback[-1].frame.f_locals["self"] is second
+    assert raised.traceback[-1].frame.f_locals["self"].status.epoch == second.status.epoch
     field.kill(second)
     field.run(3)
     assert (field.nodes[0], field.speakers()[-1]) == (first, [0, 1, 2])
@@ -270,6 +270,26 @@ def test_an_agent_that_starts_first_does_not_blame_the_broker_when_the_server_co
     field.run(10)
     assert "hears no rounds" in caplog.text
     assert "is not being heard" not in caplog.text
+
+
+def test_an_agent_that_misses_the_end_waits_and_joins_the_next_server(caplog):
+    field = Field(trio())
+    field.fate = lambda node, message: [] if node is a and b"end.1" in message.payload else [0.01]
+    a = None
+    field.start_server(last_round=3)
+    a, b = field.start_agent("a"), field.start_agent("b")
+    field.run(15)
+    assert (a.finished, b.finished) == (False, True)
+    assert f'"a" hears no rounds on {TOPICS.round} any more, and waits' in caplog.text
+    field.start_server()
+    field.run(4)
+    assert field.speakers()[-1] == [0]
+
+
+def test_a_name_in_another_letter_case_is_told_its_spelling():
+    field = running()
+    with pytest.raises(RunError, match='no agent "A"; did you mean "a"'):
+        field.start_agent("A") and field.run(1)
 
 
 def test_an_agent_recovers_from_a_false_call_far_ahead():
