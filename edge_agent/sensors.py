@@ -41,7 +41,7 @@ class Reader:
     def start(self, sensor: SensorFactory | None) -> None:
         """Without a sensor, it reads standard input."""
         if sensor is None:
-            self._feed.advice = "; a program that prints them must flush each line (python -u)"
+            self._feed.advice = "; the program that prints them must flush each line (python -u)"
         work = self._read_lines if sensor is None else lambda: self._read_sensor(sensor)
         threading.Thread(target=work, daemon=True).start()
 
