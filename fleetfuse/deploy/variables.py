@@ -47,4 +47,5 @@ def _unquoted(text: str) -> str | None:
         return re.sub(r'\\(["$`\\])', r"\1", text[1:-1])
     if re.fullmatch(r"'[^']*'", text):
         return text[1:-1]
-    return None if text.startswith(("'", '"')) else text
+    # After a value, # starts a comment for the shell, but not for systemd.
+    return None if re.search(r"^['\"]|\s#", text) else text

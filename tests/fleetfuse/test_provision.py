@@ -208,8 +208,10 @@ def test_a_folders_own_variables_go_before_the_provisioned_ones(site):
     assert found["FLEETFUSE_BROKER"] == "mqtts://hub.local:8883"
 
 
-@pytest.mark.parametrize("line", ["export A=1", 'A="open', 'A="1" # why', "camera:readings"])
-def test_a_line_that_a_unit_would_read_otherwise_is_refused(site, line):
+@pytest.mark.parametrize(
+    "line", ["export A=1", 'A="open', 'A="1" # why', "A=1 # why", "camera:readings"]
+)
+def test_a_line_of_variables_that_is_in_doubt_is_refused(site, line):
     (site / "operator/local.env").write_text(f"\n{line}\n")
     with pytest.raises(fleetfuse.InputError, match=r"local\.env: line 2: write NAME=value"):
         variables_in(site / "operator")
