@@ -146,14 +146,13 @@ def watch(once: bool, as_json: bool, **flags: Any) -> None:
       fleetfuse watch --broker mqtt://127.0.0.1:1883 --fleet depot
       fleetfuse watch --broker mqtts://hub.local --credentials depot/operator --once
     """
-    from fleetfuse.cli.watching import live_view, print_status, printing
+    from fleetfuse.cli.watching import live_view, print_status
 
-    with printing():
-        if once or as_json:
-            (options.print_json if as_json else print_status)(fleetfuse.status(**flags))
-        else:
-            with live_view() as on_status:
-                fleetfuse.watch(on_status, **flags)
+    if once or as_json:
+        (options.print_json if as_json else print_status)(fleetfuse.status(**flags))
+    else:
+        with live_view() as on_status:
+            fleetfuse.watch(on_status, **flags)
 
 
 @click.command(context_settings=options.SERVICE)

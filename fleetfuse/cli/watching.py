@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,21 +12,8 @@ from rich.text import Text
 
 from fleetfuse.operate.view import draw
 from fusion_core.control import Status
-from fusion_core.errors import RunError
 
 _PRINT_SECONDS = 5.0
-
-
-@contextmanager
-def printing() -> Iterator[None]:
-    """The API raises errors of its own, so an OSError is the output's."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise  # Click ends quietly, as `head` expects
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
-        raise RunError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def print_status(status: Status) -> None:

@@ -52,7 +52,7 @@ def _agents(agents: list[AgentStatus], status: Status) -> Text:
     """Laid out here, since a rich table of a large fleet takes seconds."""
     rows = [_TITLES, *(_row(agent, status) for agent in agents)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = []
+    lines: list[Text] = []
     for name, *numbers, state in rows:
         cells = [set_cell_size(name, widths[0]), *map(str.rjust, numbers, widths[1:]), ""]
         lines.append(Text.assemble("  ".join(cells), (state, "yellow" if lines else "")))

@@ -124,7 +124,7 @@ def test_an_operator_watches_pins_and_scrapes_and_a_second_server_is_turned_away
     with Path("/dev/full").open("w") as disk:
         full = services.run("watch", "--json", stdout=disk)
     assert full.returncode == 1
-    assert full.said() == "error: cannot write to standard output: No space left on device\n"
+    assert full.said() == "error: No space left on device\n"
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
         f"http://127.0.0.1:{port}/metrics"
     ) as page:
