@@ -57,6 +57,15 @@ TASKS = [
 ]
 
 
+def _variable_for(error: click.UsageError) -> str:
+    """A service's missing flag may come from the environment too."""
+    prefix = error.ctx and error.ctx.auto_envvar_prefix
+    missing = isinstance(error, click.MissingParameter) and error.param
+    if prefix and isinstance(missing, click.Option):
+        return f" Give it, or set {prefix}_{str(missing.name).upper()}."
+    return ""
+
+
 class _Commands(click.Group):
     """Lists the commands by task, and ends each failure with one line."""
 
@@ -84,7 +93,7 @@ class _Commands(click.Group):
             sys.stdout = None  # or Python would try to flush it again as it exits
             ctx.exit(1)
         except click.UsageError as error:
-            click.echo(f"error: {error.format_message()}", err=True)
+            click.echo(f"error: {error.format_message()}{_variable_for(error)}", err=True)
             ctx.exit(2)
 
 

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from fusion_core.control import AgentStatus, Status
 from fusion_core.errors import listing
+from impact_analysis.wording import message_counts
 
 _MOST_HYPOTHESES = 6
 _BAR = 30
@@ -91,8 +92,7 @@ def _shortened(name: str) -> str:
 
 
 def _remarks(status: Status) -> list[tuple[str, str]]:
-    counts = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in status.messages.items())
-    remarks = [(f"Messages since the server started: {counts}", "")]
+    remarks = [(f"Messages since the server started: {message_counts(status.messages)}", "")]
     if status.suggested_period is not None:
         names = listing((agent.name for agent in status.agents if agent.struggling), most=3)
         advice = f"Often past the deadline: {names}. Try --period {status.suggested_period:g}"

@@ -2,7 +2,7 @@
 
 import gc
 
-from broker import serve
+from broker.embedded import serve
 from fleetfuse.testbed.jobs import BrokerJob, JobFile, report
 
 

@@ -5,6 +5,7 @@ import logging
 import math
 import random
 import time
+from collections import deque
 from contextlib import suppress
 
 from fusion_core.address import Address
@@ -27,7 +28,8 @@ class Link:
         self._connection: Connection | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = self._upkeep_at = math.inf
-        self._trouble = ""
+        # Told since the last connection. A broker that refuses us may do so in several ways.
+        self._troubles: deque[str] = deque(maxlen=4)
         self._ever_connected = False
         self._pause = _FIRST_PAUSE
 
@@ -50,8 +52,8 @@ class Link:
             except LinkError as error:
                 if isinstance(error, LoginError) and not self._ever_connected:
                     raise
-                if str(error) != self._trouble:
-                    self._trouble = str(error)
+                if str(error) not in self._troubles:
+                    self._troubles.append(str(error))
                     logger.warning("%s; still trying", error)
                 rejected = isinstance(error, RejectedError)
                 pause = min(self._pause, _LONGEST_WHEN_REJECTED if rejected else _LONGEST_PAUSE)
@@ -68,9 +70,10 @@ class Link:
         connection = Connection(self._address, self._on_messages, bursty=self._node.bursty)
         try:
             await connection.open(self._node.subscriptions, patience)
-            if self._trouble:
+            if self._troubles:
                 logger.warning("connected to the broker at %s", self._address)
-            self._connection, self._trouble, self._ever_connected = connection, "", True
+            self._troubles.clear()
+            self._connection, self._ever_connected = connection, True
             self._upkeep_at = time.monotonic() + _UPKEEP_SECONDS
             self._node.connect(time.monotonic())
             self._on_wake()

@@ -67,6 +67,7 @@ def test_bad_input_gives_one_line_before_any_process_starts(
         (["analyze", "."], "holds no run log"),
         (["replay", ".", "--weight", "a=x", "--out", "r"], '--weight cannot be "a=x"'),
         (["sweep", "paper", "--vary", "seed", "--out", "s"], "write PATH=VALUES"),
+        (["watch"], "Give it, or set FLEETFUSE_BROKER."),
         (["scenario", "raod"], 'did you mean "road"?'),
         (["fit", "d.csv", "--label", "x", "--agent", "a", "--out", "s"], "write NAME=COLUMN"),
     ],
