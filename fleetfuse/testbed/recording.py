@@ -47,19 +47,25 @@ def read_recording(
                 for column in agent.columns:
                     table.position(column)
             (texts if isinstance(model, Categorical) else numbers).extend(agent.columns)
+        scores = [c for agent, model in fleet if isinstance(model, Scores) for c in agent.columns]
         # An empty row is a round with everyone absent, unless it should have had a time or a label.
         only_readings = set(map(fold, table.names)) <= set(map(fold, expected))
         columns = tables.read_columns(
-            table, rows, numbers=numbers, texts=texts, keep_gaps=only_readings
+            table,
+            rows,
+            numbers=numbers,
+            texts=texts,
+            scores=scores,
+            keep_gaps=only_readings,
+            most=most_rounds,
         )
         observations = {
-            agent.name: tables.observations(columns, agent.columns, model)[:most_rounds]
-            for agent, model in fleet
+            agent.name: tables.observations(columns, agent.columns, model) for agent, model in fleet
         }
         labels = None
         if label is not None:
-            labels = tables.labels(columns, label, scenario.hypotheses)[:most_rounds]
-    rounds = len(columns.lines[:most_rounds])
+            labels = tables.labels(columns, label, scenario.hypotheses)
+    rounds = len(columns.lines)
     if most_rounds is not None and rounds < most_rounds:
         logger.warning("%s has only %d rows, so the run has as many rounds", path, rounds)
     agents = tuple(agent for agent, _ in fleet)

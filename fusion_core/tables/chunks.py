@@ -36,6 +36,10 @@ class Parsed:
     def columns(self, positions: Ints) -> list[list[str]]:
         return [[cells[position] for _, cells in self.rows] for position in positions.tolist()]
 
+    def column_text(self, position: int) -> str:
+        """A line for each cell."""
+        return "".join([cells[position].replace("\n", " ") + "\n" for _, cells in self.rows])
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -73,11 +77,9 @@ class Grid:
         )
         return grid if plain else None
 
-    def columns(self, positions: Ints) -> list[list[str]]:
-        rows = len(self.lines)
-        starts, sizes = self.places(positions)
-        cells = self.cells(starts.T.ravel(), sizes.T.ravel())
-        return [cells[at : at + rows] for at in range(0, len(cells), rows)]
+    def column_text(self, position: int) -> str:
+        """A line for each cell."""
+        return self._text(self.starts[:, position], self.sizes[:, position])
 
     def places(self, positions: Ints) -> tuple[Ints, Ints]:
         """The `starts` and `sizes` of these fields."""
@@ -87,12 +89,14 @@ class Grid:
 
     def cells(self, starts: Ints, sizes: Ints) -> list[str]:
         """These cells, as the csv module would give them."""
-        ends = sizes.cumsum()
-        picked = self.data.take(np.repeat(starts + sizes - ends, sizes) + np.arange(sizes.sum()))
-        picked[ends - 1] = _NEWLINE
-        text = picked.tobytes().decode().replace('"', "")
+        text = self._text(starts, sizes)
         cells = text.split("\n")[:-1]
         return [cell.lstrip(" ") for cell in cells] if " " in text else cells
+
+    def first_cells(self, initials: bytes) -> list[str]:
+        """Those cells of the first field that start with one of these characters."""
+        rows = np.flatnonzero(np.isin(self._initials(), list(initials)))
+        return self.cells(self.starts[rows, 0], self.sizes[rows, 0]) if len(rows) else []
 
     def words(self, starts: Ints, sizes: Ints, count: int) -> Sequence[Words]:
         """The first `count` words of each of these cells, filled up with zeros."""
@@ -104,6 +108,12 @@ class Grid:
             words.append(word)
         return words
 
+    def _text(self, starts: Ints, sizes: Ints) -> str:
+        ends = sizes.cumsum()
+        picked = self.data.take(np.repeat(starts + sizes - ends, sizes) + np.arange(ends[-1]))
+        picked[ends - 1] = _NEWLINE
+        return str(picked.data, "utf-8").replace('"', "")
+
     def _quotes_only_wrap(self) -> bool:
         """Whether dropping every quotation mark leaves each cell's meaning as it is."""
         opened = self.data.take(self.starts) == _QUOTE
@@ -111,9 +121,13 @@ class Grid:
         wrapped = opened & closed & (self.sizes > 2) & (self.data[1:].take(self.starts) != _SPACE)
         return bool(2 * np.count_nonzero(wrapped) == np.count_nonzero(self.data == _QUOTE))
 
-    def _has_empty_row(self, text: bytes, separator: str) -> bool:
+    def _initials(self) -> NDArray[np.uint8]:
+        """Each row's first byte, after any quotation mark."""
         heads = self.starts[:, 0]
-        first = self.data.take(heads + (self.data.take(heads) == _QUOTE))
+        return np.asarray(self.data.take(heads + (self.data.take(heads) == _QUOTE)))
+
+    def _has_empty_row(self, text: bytes, separator: str) -> bool:
+        heads, first = self.starts[:, 0], self._initials()
         doubtful = heads[(first <= _QUOTE) | (first == ord(separator)) | (first > 127)]
         lines = (text[head : text.index(_NEWLINE, head)].decode() for head in doubtful.tolist())
         return not all(line.replace(separator, "").replace('"', "").strip() for line in lines)

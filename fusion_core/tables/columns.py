@@ -15,7 +15,7 @@ from fusion_core.tables.numbers import NumberReader
 from fusion_core.tables.spellings import Text, TextReader
 
 _CHUNK_ROWS = 500
-_CHUNK_CELLS = 30_000  # where none has to become a string, a narrow table takes more rows
+_CHUNK_CELLS = 30_000  # a narrow table takes more rows
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,22 @@ def read_columns(
     *,
     numbers: Iterable[str],
     texts: Iterable[str],
+    scores: Iterable[str] = (),
     keep_gaps: bool = False,
+    most: int | None = None,
 ) -> Columns:
+    """The `rows`, or the first `most` of them. `scores` are the `numbers` from a classifier."""
     # A bytearray grows in place, whereas joining chunks would take the memory twice.
     values = {name: bytearray() for name in numbers}
-    number_positions = np.array([*map(table.position, values)], int)
+    number_positions = {name: table.position(name) for name in values}
     number_reader = NumberReader(table.separator)
     text_reader = TextReader({name: table.position(name) for name in texts})
     line_chunks = []
 
-    size = _CHUNK_ROWS if values else max(_CHUNK_ROWS, _CHUNK_CELLS // len(table.names))
+    size = max(_CHUNK_ROWS, _CHUNK_CELLS // len(table.names))
+    scores, last = set(scores), rows.last  # the row that must exist
+    if most is not None and (last is None or last - rows.first >= most):
+        rows, last = Span(rows.first, rows.first + most - 1), None
     total = 0
     for chunk in table.chunks(_sizes(rows, size), keep_gaps=keep_gaps):
         lines = chunk.lines
@@ -52,13 +58,14 @@ def read_columns(
         if total < rows.first:
             continue
         line_chunks.append(lines)
-        for name, cells in zip(values, chunk.columns(number_positions), strict=True):
-            values[name] += number_reader.read(cells, partial(_place, lines, name)).tobytes()
+        for name, position in number_positions.items():
+            text, place = chunk.column_text(position), partial(_place, lines, name)
+            values[name] += number_reader.read(text, place, scores=name in scores).tobytes()
         text_reader.read(chunk)
 
     if total == 0:
         raise InputError("there are no rows below the header")
-    if total < (needed := rows.last or rows.first):
+    if total < (needed := last or rows.first):
         raise InputError(f"there is no row {needed:,}; the data has {total:,} rows")
     number_reader.check()
     return Columns(

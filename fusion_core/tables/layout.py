@@ -1,6 +1,8 @@
 """Finding a table in a file: its separator, its header and its rows."""
 
 import csv
+import logging
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,9 +16,12 @@ from fusion_core.scenario.names import fold
 from fusion_core.tables.chunks import Chunk, Grid, Parsed, Row
 from fusion_core.tables.lines import Lines
 
+logger = logging.getLogger("fleetfuse")
+
 _HEAD_ROWS = 100  # the header must be among these
 _SAMPLE_CHARACTERS = 8_000
 _OTHER_SEPARATORS = ";\t| "
+_TOTALS = re.compile(r"\s*((grand )?totals?|sum)\W*", re.IGNORECASE)
 
 
 @contextmanager
@@ -46,6 +51,11 @@ class Table:
         self.sample = [head[n][1] for n in filled if n > at]
         if _has_row_names(len(names), self.sample):
             names.insert(0, "")
+        # Below words, "total" may be one of them. Below numbers or times, it cannot be data.
+        firsts = [cells[0].strip() for cells in self.sample[:-1]]
+        self._may_have_totals = bool(firsts) and all(re.search(r"\d|^$", c) for c in firsts)
+        if self.sample and self._is_totals(self.sample[-1][0]):
+            self.sample.pop()
         self._fields = len(names)
         while not names[-1]:
             names.pop()
@@ -86,7 +96,8 @@ class Table:
     def chunks(self, sizes: Iterable[int], *, keep_gaps: bool = False) -> Iterator[Chunk]:
         """The rows below the header, so many at a time, each with a cell for every name.
 
-        A row of empty cells is spacing, unless `keep_gaps` and a row of data follows it.
+        A row of empty cells is spacing, unless `keep_gaps` and a row of data follows it. A row
+        of totals is left out.
         """
         widths = range(len(self.names), self._fields + 1)
         in_gap = False  # then `rows` has read ahead, and must go on
@@ -95,7 +106,8 @@ class Table:
                 self._lines.release()
                 if not (text := self._lines.peek(size)):
                     return
-                if grid := Grid.of(text, self._lines.number, self.separator, widths):
+                grid = Grid.of(text, self._lines.number, self.separator, widths)
+                if grid and not self._has_totals(grid):
                     self._lines.number += len(grid.lines)
                     yield grid
                     continue
@@ -105,6 +117,12 @@ class Table:
             in_gap = _is_empty(parsed[-1][1])
             yield Parsed(parsed)
 
+    def _has_totals(self, grid: Grid) -> bool:
+        return self._may_have_totals and any(map(self._is_totals, grid.first_cells(b" GSTgst")))
+
+    def _is_totals(self, first_cell: str) -> bool:
+        return self._may_have_totals and _TOTALS.fullmatch(first_cell) is not None
+
     def _checked(self, keep_gaps: bool) -> Iterator[Row]:
         width = len(self.names)
         gaps: list[int] = []
@@ -112,6 +130,9 @@ class Table:
             line, cells = row
             if _is_empty(cells):
                 gaps += [line] * keep_gaps
+                continue
+            if self._is_totals(cells[0]):
+                logger.warning("left out the totals on line %s", f"{line:,}")
                 continue
             if gaps:
                 yield from ((gap, [""] * width) for gap in gaps)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from fusion_core import tables
 from fusion_core.errors import InputError
+from fusion_core.models import Categorical
 from fusion_core.spans import Span
 
 CLEAN = "speed,load,state\n1.5,1200.25,a\n-2.5,,b\n0.125,3,a\n"
@@ -42,6 +43,11 @@ def read(folder, content, rows=None):
         "# columns, speed, load, state, logged hourly\n" + CLEAN,
         '"speed" "load" "state"\n"1" 1.5 1200.25 "a"\n"2" -2.5 NA "b"\n"3" 0.125 3 "a"\n',
         CLEAN.replace("-", "−"),
+        CLEAN.replace(",,", ",null,"),
+        CLEAN.replace(",,", ",NULL,"),
+        CLEAN.replace(",,", ",#N/A,"),
+        CLEAN + "Total,1203.25,\n\n",
+        CLEAN + '"Grand total:",1203.25\n',
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("\n", "\n\n") + ",,\n  \n",
         CLEAN.replace("\n", ",\n"),
@@ -61,6 +67,9 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
     ("content", "message"),
     [
         (CLEAN.replace("-2.5", "fast"), 'line 3, column "speed": "fast" is not a finite number'),
+        (CLEAN.replace("-2.5", "45%"), '"45%" is not a finite number'),
+        (CLEAN.replace("-2.5", '"1,5,2"'), '"1,5,2" is not a finite number'),
+        (CLEAN.replace("-2.5", "1e999"), '"1e999" is not a finite number'),
         (CLEAN.replace("-2.5", "inf"), '"inf" is not a finite number'),
         (CLEAN.replace("1200.25", '"1,200.25"'), "save without thousands separators"),
         (CLEAN.replace("1200.25", '"1,200"'), "use one decimal mark"),
@@ -155,6 +164,37 @@ def test_many_chunks_of_words_read_as_the_csv_module_reads_them(tmp_path, monkey
         assert [text.spellings[index] for index in text.indices] == cells
 
 
+def test_total_is_data_below_words_and_is_left_out_below_numbers(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("loss,n\nnone,1\npartial,2\ntotal,3\n")
+    assert read_texts(tmp_path / "t.csv", ["loss"])[0] == [2, 3, 4]
+    (tmp_path / "t.csv").write_text("day,n\n" + ("7,1\n" * 200 + "Total,200\n") * 2)
+    assert read_texts(tmp_path / "t.csv", ["n"])[1]["n"].spellings == ["1"]
+    assert "left out the totals on line 403" in caplog.text
+
+
+def test_a_category_that_the_model_lacks_is_empty_unless_all_are(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("sky,n\nwet,1\nfog,2\nDry,3\n,4\n")
+    model = Categorical((), ("dry", "wet"))
+    with tables.open_table(tmp_path / "t.csv", ["sky"]) as table:
+        columns = tables.read_columns(table, Span(), numbers=[], texts=["sky", "n"])
+    seen = tables.observations(columns, ["sky"], model)
+    np.testing.assert_array_equal(seen[:, 0], [1, np.nan, 0, np.nan])
+    assert 'line 3, column "sky": the model knows no category "fog"' in caplog.text
+    with pytest.raises(InputError, match='"1" is not one of the categories'):
+        tables.observations(columns, ["n"], model)
+
+
+@pytest.mark.parametrize(
+    ("rows", "most", "lines"), [("2:", 1, [3]), ("2:", 9, [3, 4]), (":2", 9, [2, 3])]
+)
+def test_reading_stops_once_it_has_the_most_rows_that_are_wanted(tmp_path, rows, most, lines):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    with tables.open_table(tmp_path / "t.csv", ["speed"]) as table:
+        span = Span.parse("rows", rows)
+        columns = tables.read_columns(table, span, numbers=["speed"], texts=[], most=most)
+    assert columns.lines.tolist() == lines
+
+
 def test_empty_rows_are_kept_across_chunks_but_not_at_the_end(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n" + ("1,2\n" * 14_990 + ",\n" * 20) * 2)
     lines, texts = read_texts(tmp_path / "t.csv", ["a"], keep_gaps=True)
@@ -170,6 +210,7 @@ def test_empty_rows_are_kept_across_chunks_but_not_at_the_end(tmp_path):
         ("1,2,c\n", 'line 1,202, column "state"'),
     ],
 )
-def test_a_fault_after_many_plain_rows_is_named_by_its_line(tmp_path, fault, message):
+def test_a_fault_after_many_plain_rows_is_named_by_its_line(tmp_path, monkeypatch, fault, message):
+    monkeypatch.setattr(tables.columns, "_CHUNK_CELLS", 1)
     with pytest.raises(InputError, match=message):
         read(tmp_path, "speed,load,state\n" + "1,2,a\n" * 1200 + fault + "1,2,b\n" * 400)
