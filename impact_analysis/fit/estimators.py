@@ -22,13 +22,14 @@ def estimate(template: Model, observations: Floats, states: Ints, hypotheses: in
         case Gaussian():
             return _gaussian(observations, states, hypotheses)
         case Categorical():
-            seen = ~np.isnan(observations[:, 0])
-            counts = np.full((hypotheses, len(template.names)), _PSEUDO_COUNT)
-            np.add.at(counts, (states[seen], observations[seen, 0].astype(int)), 1)
+            values, states = _present(observations[:, 0], states)
+            width = len(template.names)
+            seen = np.bincount(states * width + values.astype(int), minlength=hypotheses * width)
+            counts = seen.reshape(hypotheses, width) + _PSEUDO_COUNT
             rows = tuple(significant(row / row.sum()) for row in counts)
             return replace(template, probabilities=rows, cap=DEFAULT_CAP)
         case Poisson():
-            count, mean, _ = _moments(observations[:, 0], states, hypotheses)
+            count, mean, _ = _means(*_present(observations[:, 0], states), hypotheses)
             rate = mean + _PSEUDO_COUNT / np.where(count > 0, count, max(count.sum(), 1))
             return Poisson(significant(rate, digits=6), cap=DEFAULT_CAP)
         case Scores():
@@ -44,12 +45,15 @@ def significant(values: Floats, digits: int = 4) -> tuple[float, ...]:
 def _gaussian(observations: Floats, states: Ints, hypotheses: int) -> Gaussian:
     means, stds = [], []
     for column in observations.T:
-        values = column[~np.isnan(column)]
+        values, of_values = _present(column, states)
         mean, std = np.full(hypotheses, values[0] if len(values) else 0.0), np.ones(hypotheses)
         if len(values) and np.ptp(values) > 1e-100:
-            count, mean, variance = _moments(column, states, hypotheses)
-            variance = np.where(count > 1, variance, values.var())
-            std = np.sqrt(np.maximum(variance, _VARIANCE_FLOOR * values.var()))
+            count, mean, overall = _means(values, of_values, hypotheses)
+            deviations = values - mean.take(of_values)
+            squares = np.bincount(of_values, np.square(deviations, out=deviations), hypotheses)
+            spread = (squares.sum() + count @ (mean - overall) ** 2) / len(values)
+            variance = np.where(count > 1, squares / np.maximum(count - 1, 1), spread)
+            std = np.sqrt(np.maximum(variance, _VARIANCE_FLOOR * spread))
         decimals = 3 - int(np.floor(np.log10(std.min())))
         means.append([round(value, decimals) for value in mean.tolist()])
         stds.append(significant(std))
@@ -60,12 +64,14 @@ def _gaussian(observations: Floats, states: Ints, hypotheses: int) -> Gaussian:
     )
 
 
-def _moments(column: Floats, states: Ints, hypotheses: int) -> tuple[Ints, Floats, Floats]:
-    """The count, mean and variance in each state."""
-    seen = ~np.isnan(column)
-    values, states = column[seen], states[seen]
+def _present(column: Floats, states: Ints) -> tuple[Floats, Ints]:
+    empty = np.isnan(column)
+    return (column[~empty], states[~empty]) if empty.any() else (column, states)
+
+
+def _means(values: Floats, states: Ints, hypotheses: int) -> tuple[Ints, Floats, float]:
+    """The count and the mean in each state, and the mean of all."""
     count = np.bincount(states, minlength=hypotheses)
     overall = values.sum() / max(len(values), 1)
-    mean = overall + np.bincount(states, values - overall, hypotheses) / np.maximum(count, 1)
-    squares = np.bincount(states, (values - mean[states]) ** 2, hypotheses)
-    return count, mean, squares / np.maximum(count - 1, 1)
+    offsets = np.bincount(states, values - overall, hypotheses) / np.maximum(count, 1)
+    return count, overall + offsets, overall

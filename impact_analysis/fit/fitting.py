@@ -73,15 +73,14 @@ def _kinds(agents: list[str], models: Mapping[str, str]) -> dict[str, str]:
 
 
 def _agent(sensor: Sensor, weight: float, states: Ints, hypotheses: int) -> dict[str, Any]:
-    observations, states = sensor.observations[states != UNKNOWN], states[states != UNKNOWN]
+    labelled = np.flatnonzero(states != UNKNOWN)
+    observations, states = sensor.observations.take(labelled, axis=0), states[labelled]
     model = estimate(sensor.template, observations, states, hypotheses)
     present = ~np.isnan(observations).all(axis=1)
-    evidence = model.evidence(observations)
-    informativeness = []
-    for state in range(hypotheses):
-        seen = evidence[present & (states == state)]
-        mean = seen.sum(axis=0) / max(len(seen), 1)
-        informativeness.append(significant(mean[state] - mean))
+    # An empty observation is no evidence, so it adds nothing to the sums.
+    sums = [np.bincount(states, each, hypotheses) for each in model.evidence(observations).T]
+    means = np.transpose(sums) / np.maximum(np.bincount(states, present, hypotheses), 1)[:, None]
+    informativeness = [significant(mean[state] - mean) for state, mean in enumerate(means)]
     agent = {"name": sensor.name, "weight": weight, "columns": sensor.columns}
     if not present.all():
         agent["availability"] = significant(present.mean(keepdims=True))[0]

@@ -8,13 +8,16 @@ beats them consistently: by a one-sided paired t-test at 5% over ten stretches o
 It must do so in accuracy and in balanced accuracy, since either can be bought with the other.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import stdtrit
 
 from fusion_core.arrays import Bools, Floats, Ints
+from fusion_core.models import Model
 from fusion_core.rules import UNKNOWN, decide, normalise
 from fusion_core.scenario.reader import DEFAULT_FORGETTING
 from impact_analysis.fit.estimators import estimate
@@ -39,23 +42,24 @@ class Selection:
 
 def select(training: Training, forgetting: float | None) -> Selection:
     """A given `forgetting` is kept."""
-    evidence = _held_out_evidence(training)
+    evidence = _HeldOutEvidence(training)
     labelled = np.flatnonzero(training.states != UNKNOWN)
-    states = training.states[labelled]
-    weights = np.full(evidence.shape[1], 1 / evidence.shape[1])
+    states, agents = training.states[labelled], len(training.sensors)
+    weights = np.full(agents, 1 / agents)
 
-    pooled = weights @ evidence
+    pooled = reduce(np.add, evidence) / agents
     candidates = _FORGETTINGS if forgetting is None else (forgetting,)
-    by_forgetting = {d: decide(accumulate(pooled, d)[labelled]) == states for d in candidates}
+    by_forgetting = {d: decide(accumulate(pooled, d))[labelled] == states for d in candidates}
     if forgetting is None:
         usual, worth = by_forgetting[DEFAULT_FORGETTING], _worth(states)
         better = [d for d in candidates if _consistently_better(by_forgetting[d], usual, states)]
         forgetting = max(better, key=lambda d: by_forgetting[d] @ worth, default=DEFAULT_FORGETTING)
     right = by_forgetting[forgetting]
 
-    step = -(-len(labelled) * evidence[0].size // _MOST_ENTRIES)
-    beliefs, sampled = accumulate(evidence, forgetting)[labelled[::step]], states[::step]
-    if len(weights) > 1 and len(sampled) >= _STRETCHES:
+    step = -(-len(labelled) * agents * len(training.hypotheses) // _MOST_ENTRIES)
+    sampled = states[::step]
+    if agents > 1 and len(sampled) >= _STRETCHES:
+        beliefs = np.stack([accumulate(each, forgetting)[labelled[::step]] for each in evidence], 1)
         weighted = np.zeros(len(sampled), bool)
         for fold in np.array_split(np.arange(len(sampled)), _FOLDS):
             trial = _best_weights(np.delete(beliefs, fold, axis=0), np.delete(sampled, fold))
@@ -71,22 +75,38 @@ def _worth(states: Ints) -> Floats:
     return np.asarray(1 / (counts[states] * np.count_nonzero(counts)))
 
 
-def _held_out_evidence(training: Training) -> Floats:
-    """(rows, agents, hypotheses). A row without a label goes with the labelled row before it."""
-    states, hypotheses = training.states, len(training.hypotheses)
+class _HeldOutEvidence:
+    """Each agent's in turn, (rows, hypotheses). Making it again is cheaper than keeping it all."""
+
+    def __init__(self, training: Training) -> None:
+        self._training, states = training, training.states
+        hypotheses, folds = len(training.hypotheses), _folds(states)
+        self._rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+        self._models: list[list[Model]] = [[] for _ in training.sensors]
+        for fold in range(len(self._rows)):
+            learn = np.flatnonzero((folds != fold) & (states != UNKNOWN))
+            known = states[learn]
+            for models, sensor in zip(self._models, training.sensors, strict=True):
+                seen = sensor.observations.take(learn, axis=0)
+                models.append(estimate(sensor.template, seen, known, hypotheses))
+
+    def __iter__(self) -> Iterator[Floats]:
+        for models, sensor in zip(self._models, self._training.sensors, strict=True):
+            evidence = np.empty((len(self._training.hypotheses), len(sensor.observations)))
+            for model, rows in zip(models, self._rows, strict=True):
+                held_out = model.evidence(sensor.observations.take(rows, axis=0))
+                for whole, part in zip(evidence, held_out.T, strict=True):
+                    whole[rows] = part
+            yield evidence.T
+
+
+def _folds(states: Ints) -> Ints:
+    """Each row's. A row without a label goes with the labelled row before it."""
     folds = np.zeros(len(states), np.int64)
-    for state in range(hypotheses):
+    for state in range(states.max() + 1):
         rows = np.flatnonzero(states == state)
         folds[rows] = np.arange(len(rows)) * _FOLDS // len(rows)
-    folds = folds[np.maximum.accumulate(np.arange(len(states)) * (states != UNKNOWN))]
-    evidence = np.empty((len(states), len(training.sensors), hypotheses))
-    for fold in np.unique(folds):
-        held_out = folds == fold
-        learn = ~held_out & (states != UNKNOWN)
-        for k, sensor in enumerate(training.sensors):
-            model = estimate(sensor.template, sensor.observations[learn], states[learn], hypotheses)
-            evidence[held_out, k] = model.evidence(sensor.observations[held_out])
-    return evidence
+    return folds.take(np.maximum.accumulate(np.arange(len(states)) * (states != UNKNOWN)))
 
 
 def _consistently_better(right: Bools, rival: Bools, states: Ints) -> bool:
@@ -105,15 +125,16 @@ def _best_weights(beliefs: Floats, states: Ints) -> Floats:
     The problem is convex. Their sum is left free in the search, since it changes no decision.
     """
     rows, worth = np.arange(len(states)), _worth(states)
-    scale = np.maximum(np.ptp(beliefs, axis=2).mean(axis=0), 1e-9)
-    scaled = beliefs / scale[:, None]
+    scaled = beliefs.transpose(1, 2, 0).copy()  # with the rows innermost, NumPy's loops are long
+    scale = np.maximum(np.ptp(scaled, axis=1).mean(axis=1), 1e-9)
+    scaled /= scale[:, None, None]
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        fused = normalise(weights @ scaled)
+        fused = normalise(np.einsum("k,khn->hn", weights, scaled).T).T
         surprise = np.exp(fused)
-        surprise[rows, states] -= 1
-        gradient = np.einsum("nh,nkh->k", surprise * worth[:, None], scaled)
-        return -float(fused[rows, states] @ worth), gradient
+        surprise[states, rows] -= 1
+        gradient = np.einsum("hn,khn->k", surprise * worth, scaled)
+        return -float((fused[states, rows] * worth).sum()), gradient
 
     agents = beliefs.shape[1]
     start = np.full(agents, 1 / agents)

@@ -1,7 +1,6 @@
 """The training rows of a CSV: the hypotheses, each row's state and each agent's observations."""
 
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from fusion_core import tables
-from fusion_core.arrays import Floats, Ints
+from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.errors import InputError, listing, located, quote
 from fusion_core.models import Categorical, Gaussian, Model, Poisson, Scores
 from fusion_core.rules import UNKNOWN
-from fusion_core.scenario.names import fold
 from fusion_core.scenario.schema import MAX_HYPOTHESES
 from fusion_core.spans import Span
+from impact_analysis.score_columns import by_stem
 
 logger = logging.getLogger("fleetfuse")
 
@@ -57,7 +56,10 @@ def read_training(
                 chosen[name] = _choose_columns(table, each, label, kinds[name])
         numbers = [c for name in chosen if kinds[name] != "categorical" for c in chosen[name]]
         texts = [c for name in chosen if kinds[name] == "categorical" for c in chosen[name]]
-        columns = tables.read_columns(table, rows, numbers=numbers, texts=[label, *texts])
+        scores = [c for name in chosen if kinds[name] in ("scores", "logits") for c in chosen[name]]
+        columns = tables.read_columns(
+            table, rows, numbers=numbers, texts=[label, *texts], scores=scores
+        )
 
         hypotheses = tables.distinct(columns, label, most=MAX_HYPOTHESES)
         states = tables.labels(columns, label, hypotheses)
@@ -121,9 +123,10 @@ def _sensor(
         names = _by_hypothesis(names, hypotheses)
     observations = tables.observations(columns, names, template)
     if kind == "gaussian":
-        for column, values in zip(names, observations.T, strict=True):
-            _blank_strays(columns, column, values, states)
-    empty = np.isnan(observations[states != UNKNOWN]).all(axis=0)
+        strays = [_strays(columns, column, states) for column in names]
+        if any(each.any() for each in strays):
+            observations = np.where(np.transpose(strays), np.nan, observations)
+    empty = (np.isnan(observations.T) | (states == UNKNOWN)).all(axis=1)
     if empty.all():
         raise InputError(f"{listing(names)} has no value in any labelled training row")
     for column in np.array(names)[empty]:
@@ -131,14 +134,15 @@ def _sensor(
     return Sensor(name, names, template, observations)
 
 
-def _blank_strays(columns: tables.Columns, column: str, values: Floats, states: Ints) -> None:
-    """Empty the cells, such as a -999 for "no reading", that alone would decide a variance.
+def _strays(columns: tables.Columns, column: str, states: Ints) -> Bools:
+    """The cells, such as a -999 for "no reading", that alone would decide a variance.
 
     A stray lies far outside its column's usual range, and as far from the rest of its own state.
     """
+    values = columns.numbers[column]
     present = ~np.isnan(values)
     if not present.any():
-        return
+        return present
     low, high = np.quantile(
         values[present].clip(-_LARGEST_READING, _LARGEST_READING), [0.05, 0.95], method="nearest"
     )
@@ -152,16 +156,12 @@ def _blank_strays(columns: tables.Columns, column: str, values: Floats, states: 
         row = int(strays.argmax())
         notice = "%s: %g is far outside the column's range; not learning from it (%d such cells)"
         logger.warning(notice, columns.place(column, row), values[row], strays.sum())
-        values[strays] = np.nan
+    return strays
 
 
 def _by_hypothesis(names: list[str], hypotheses: list[str]) -> list[str]:
     """A classifier's columns in the order of the hypotheses, going by how their names end."""
-    ordered: dict[str, str] = {}
-    for name in names:
-        endings = [h for h in hypotheses if re.search(rf"{re.escape(fold(h))}\W*$", fold(name))]
-        if endings:
-            ordered[max(endings, key=len)] = name
+    ordered = {h: name for each in by_stem(names, hypotheses).values() for h, name in each.items()}
     if not ordered and len(names) == len(hypotheses):
         logger.warning("taking %s as the scores of %s", listing(names), listing(hypotheses))
         return names
