@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from fleetfuse import folders, scenarios
-from fleetfuse.api import FilePath, Time
+from fleetfuse.api import FilePath, Progress, Time, several
 from fleetfuse.api.logs import analyze, window_of
 from fusion_core.errors import InputError
 from fusion_core.models import Scores
@@ -39,6 +39,7 @@ def replay(
     forgetting: float | None = None,
     pooling: PoolingRule | None = None,
     guard: bool | None = None,
+    on_progress: Progress | None = None,
 ) -> Analysis:
     """Write the run that there would have been under some changes, and analyse it.
 
@@ -51,8 +52,8 @@ def replay(
         pin={pin: "uniform"} if isinstance(pin, str) else pin or {},
         log_pin=log_pin or {},
         idle=idle,
-        release=[release] if isinstance(release, str) else release,
-        mute=[mute] if isinstance(mute, str) else mute,
+        release=several(release),
+        mute=several(mute),
         weight=weight or {},
         participation=participation or {},
         protocol=protocol,
@@ -62,7 +63,7 @@ def replay(
     )
     log, window = RunLog(Path(run)), window_of(rounds, since, until)
     with folders.staged(Path(out)) as draft:
-        replaying.replay(log, changes, window, draft)
+        replaying.replay(log, changes, window, draft, on_progress)
     return analyze(out)
 
 
@@ -77,17 +78,20 @@ def import_run(
     time: str | None = None,
     agent: str | None = None,
     label: str | None = None,
+    probability: str | Sequence[str] = (),
     period: float | None = None,
     weight: Mapping[str, float] | None = None,
     forgetting: float | None = None,
     scenario: scenarios.ScenarioSource | None = None,
+    on_progress: Progress | None = None,
 ) -> Analysis:
     """Fuse another system's CSV of timed soft decisions into a run, and analyse it.
 
     `values` must say whether each is the "scores" of one observation or running "posteriors", and
     `logs` that they are logarithms. `prior` is the classifiers' training prior. `time`, `agent`
-    and `label` name columns, and `period` is a round's length in seconds. A `scenario` supplies
-    the hypotheses, weights, protocol and pins, and the models for a verdict.
+    and `label` name columns, and `probability` those that hold the chance of the second of two
+    `hypotheses`. `period` is a round's length in seconds. A `scenario` supplies the hypotheses,
+    weights, protocol and pins, and the models for a verdict.
     """
     if prior is not None and hypotheses is None and scenario is None:
         raise InputError("--prior has an entry for each hypothesis, so name them with --hypotheses")
@@ -103,7 +107,9 @@ def import_run(
         for each in (loaded.agents if loaded else ())
         if isinstance(each.model, Scores) and each.model.prior
     }
-    reading = Reading(kind, logs, prior, hypotheses, time, agent, label, stated)
+    reading = Reading(
+        kind, logs, prior, hypotheses, time, agent, label, several(probability), stated
+    )
     with folders.staged(Path(out)) as draft:
         import_decisions(
             read_decisions(Path(data), reading),
@@ -113,5 +119,6 @@ def import_run(
             period=period,
             weights=weight or {},
             forgetting=forgetting,
+            on_progress=on_progress,
         )
     return analyze(out)

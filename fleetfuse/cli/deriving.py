@@ -1,25 +1,71 @@
 """The commands that lead to a run with no broker: `replay` and `import`."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 import fleetfuse
+from fleetfuse.api import Progress
 from fleetfuse.cli import options
+
+_QUIET_SECONDS, _REDRAW_SECONDS = 1.0, 0.2
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    """It shows only once the rounds have taken a while."""
+    from fleetfuse.cli.progress import progress_bar
+
+    with progress_bar("rounds") as draw:
+        due = None
+
+        def report(done: int, total: int) -> None:
+            nonlocal due
+            due = due or time.monotonic() + _QUIET_SECONDS
+            if time.monotonic() >= due:
+                due = time.monotonic() + _REDRAW_SECONDS
+                draw(done, total)
+
+        yield report
 
 
 @click.command()
 @click.argument("run")
 @options.new_run
 @options.pin
-@options.pairs("--log-pin", "log_pin", "NAME=L1,L2,...", "Pin to a log-belief.", options.numbers)
+@options.pairs(
+    "--log-pin",
+    "log_pin",
+    "NAME=L1,L2,...",
+    "Pin to a belief that is given in logarithms, for extremes.",
+    options.numbers,
+)
 @options.idle
-@click.option("--release", multiple=True, metavar="NAME", help="Take a pin away.")
+@click.option("--release", multiple=True, metavar="NAME", help="Take away a pin that the run had.")
 @click.option("--mute", multiple=True, metavar="NAME", help="Make an agent absent.")
-@options.pairs("--weight", "weight", "NAME=WEIGHT", "As it would stand in the scenario.", float)
+@options.pairs(
+    "--weight",
+    "weight",
+    "NAME=WEIGHT",
+    "An agent's weight, as it would stand in the scenario.",
+    float,
+)
 @options.window
-@options.pairs("--participation", "participation", "NAME=P", "Make an agent speak less.", float)
-@click.option("--protocol", type=options.PROTOCOL, help="If the log holds every observation.")
+@options.pairs(
+    "--participation",
+    "participation",
+    "NAME=P",
+    "An agent's chance of speaking, which can only be lowered.",
+    float,
+)
+@click.option(
+    "--protocol",
+    type=options.PROTOCOL,
+    help="In place of the run's, if everyone spoke in every round of it.",
+)
 @options.forgetting
 @options.pooling
 @options.guard
@@ -27,8 +73,9 @@ from fleetfuse.cli import options
 def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
     """Ask what would have happened, and get the answer as a new run.
 
-    A NAME is that of an agent or a group, or a pattern. Pins, releases, mutes and weights hold in
-    the given rounds or times, or else throughout.
+    A NAME is that of an agent or a group, or a pattern, and each flag that takes one may be
+    repeated. Pins, releases, mutes and weights hold in the given rounds or times, or else
+    throughout. Whatever no flag changes stays as it was in the run.
 
     \b
     Examples:
@@ -36,7 +83,9 @@ def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
       fleetfuse replay runs/road --pin car=0.98,0.01,0.01 --rounds 1101:1600 --out runs/lie
       fleetfuse replay runs/lie --guard --out runs/guarded
     """
-    options.show(fleetfuse.replay(run, out, idle=idle or "silent", **flags), as_json=as_json)
+    with _progress() as report:
+        analysis = fleetfuse.replay(run, out, idle=idle or "silent", on_progress=report, **flags)
+    options.show(analysis, as_json=as_json)
 
 
 @click.command("import")
@@ -45,24 +94,73 @@ def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
 @click.option(
     "--values",
     type=click.Choice(["scores", "posteriors"], case_sensitive=False),
-    help="Is each value from one observation, or a running posterior with its prior beside it?",
+    help="Whether each value comes from one observation, or is a running posterior with its prior "
+    "beside it. Only a file from `export --uplinks` can do without this.",
 )
 @click.option("--logs", is_flag=True, help="The values are logarithms or logits.")
-@click.option("--hypotheses", type=options.words, metavar="A,B,...", help="[default: by header]")
-@click.option("--prior", type=options.numbers, metavar="P1,P2,...", help="The training prior.")
-@click.option("--time", metavar="COLUMN", help="[default: time, timestamp, ...]")
-@click.option("--agent", metavar="COLUMN", help="[default: agent, device, sensor, ...]")
-@click.option("--label", metavar="COLUMN", help="The true state.  [default: truth]")
-@click.option("--period", type=float, metavar="SECONDS", help="The length of a round.")
-@options.pairs("--weight", "weight", "NAME=WEIGHT", "Relative to the others' 1.", float)
+@click.option(
+    "--hypotheses",
+    type=options.words,
+    metavar="A,B,...",
+    help="The states, as the columns' names end in them.  [default: found in the header]",
+)
+@click.option(
+    "--probability",
+    type=options.words,
+    default="",
+    metavar="COLUMN,...",
+    help="Where the file has only the probability of the second of two --hypotheses: its "
+    "column, or one for each agent. Patterns work too.",
+)
+@click.option(
+    "--prior",
+    type=options.numbers,
+    metavar="P1,P2,...",
+    help="The classifiers' training prior, in the order of --hypotheses.  [default: uniform]",
+)
+@click.option(
+    "--time",
+    metavar="COLUMN",
+    help="The column of times.  [default: time, timestamp, datetime, date, ts or t]",
+)
+@click.option(
+    "--agent",
+    metavar="COLUMN",
+    help="The column that names the agent.  "
+    "[default: agent, device, sensor, node, vehicle or source]",
+)
+@click.option(
+    "--label", metavar="COLUMN", help="The column that holds the truth.  [default: truth]"
+)
+@click.option(
+    "--period",
+    type=float,
+    metavar="SECONDS",
+    help="The length of a round.  [default: found from the rounds or times]",
+)
+@options.pairs(
+    "--weight",
+    "weight",
+    "NAME=WEIGHT",
+    "An agent's weight, where each of the others has 1. Repeat for several.",
+    float,
+)
 @options.forgetting
-@click.option("--scenario", metavar="SCENARIO", help="Take weights, protocol and models from it.")
+@click.option(
+    "--scenario",
+    metavar="SCENARIO",
+    help="Take the hypotheses, weights, protocol, pins and models from it.",
+)
 @options.as_json
 def import_run(data: str, out: str, as_json: bool, **flags: Any) -> None:
     """Fuse another system's CSV of timed soft decisions into a run.
 
     \b
-    Example:
+    Examples:
       fleetfuse import decisions.csv --values scores --out runs/field
+      fleetfuse import alarms.csv --values scores --hypotheses calm,fire --probability score \\
+          --out runs/alarms
     """
-    options.show(fleetfuse.import_run(data, out, **flags), as_json=as_json)
+    with _progress() as report:
+        analysis = fleetfuse.import_run(data, out, on_progress=report, **flags)
+    options.show(analysis, as_json=as_json)

@@ -8,12 +8,13 @@ import numpy as np
 
 from fusion_core import tables
 from fusion_core.arrays import Bools, Floats, Ints
-from fusion_core.errors import InputError, listing, quote
+from fusion_core.errors import InputError, listing
 from fusion_core.models import Scores
 from fusion_core.rules import UNKNOWN
 from fusion_core.scenario.names import as_topic_name, fold
-from fusion_core.scenario.schema import MAX_AGENTS, MAX_HYPOTHESES
+from fusion_core.scenario.schema import MAX_AGENTS
 from fusion_core.spans import Span
+from impact_analysis.refusion.gathering import from_columns, from_rows
 from impact_analysis.refusion.layouts import Layout, Reading, find_layout
 from impact_analysis.times import read_rounds, read_times
 
@@ -31,6 +32,8 @@ class Decisions:
     evidence: Floats
     times: Ints | None
     rounds: Ints | None
+    moments: Ints
+    """Small numbers, which the rows of the same round and time share."""
     truth: Ints
     anchors: Ints | None
     """Only our own export has these."""
@@ -41,49 +44,43 @@ def read_decisions(path: Path, reading: Reading) -> Decisions:
     with tables.open_table(path, reading.expected_columns()) as table:
         layout = find_layout(table, reading)
         posteriors = reading.values == "posteriors" and not layout.ours
-        value_columns = [group.values for group in layout.groups]
-        prior_columns = [group.priors or [] for group in layout.groups] if posteriors else []
+        scores = [name for group in layout.groups for name in group.columns(priors=posteriors)]
         columns = tables.read_columns(
             table,
             Span(),
-            numbers=[n for each in [layout.counters, *value_columns, *prior_columns] for n in each],
+            numbers=[*layout.counters, *scores],
+            scores=scores,
             texts=[*layout.clock, *filter(None, [layout.agent, layout.label, layout.category])],
         )
         times = read_times(columns, layout.clock) if layout.clock else None
         rounds = read_rounds(columns, "round") if "round" in layout.counters else None
-        moments = np.column_stack([each for each in (rounds, times) if each is not None])
+        moments = _moments(rounds, times)
         names, agents = _agents(columns, layout)
-        rows = np.tile(np.arange(len(columns.lines)), len(layout.groups))
-        values = _stacked(columns, value_columns)
-        priors = _stacked(columns, prior_columns) if posteriors else None
-        hypotheses = layout.hypotheses
         if layout.category:
-            hypotheses = hypotheses or tables.distinct(
-                columns, layout.category, most=MAX_HYPOTHESES
-            )
-            keys = np.column_stack([moments, agents])
-            rows, cells = _pivot(columns, layout.category, hypotheses, keys)
-            agents, values = agents[rows], values[cells, 0]
-            priors = None if priors is None else priors[cells, 0]
+            found = from_rows(columns, layout, moments * len(names) + agents, reading)
+            agents = agents[found.rows]
+        else:
+            found = from_columns(columns, layout, priors=posteriors)
 
-        whole = _whole(values, columns.lines[rows])
-        rows, agents, evidence = rows[whole], agents[whole], values[whole]
+        whole = _whole(found.values, columns.lines[found.rows])
+        rows, agents, evidence = found.rows[whole], agents[whole], found.values[whole]
         if not layout.ours:
             lines = columns.lines[rows]
-            if priors is None:
-                log_priors = _training_priors(reading, names, len(hypotheses))[agents]
+            if found.priors is None:
+                log_priors = _training_priors(reading, names, len(found.hypotheses))[agents]
             else:
-                log_priors = _running_priors(priors[whole], lines, logs=reading.logs)
-            evidence = _evidence(evidence, log_priors, reading, hypotheses, lines)
+                log_priors = _running_priors(found.priors[whole], lines, logs=reading.logs)
+            evidence = _evidence(evidence, log_priors, reading, found.hypotheses, lines)
         return Decisions(
-            hypotheses=hypotheses,
+            hypotheses=found.hypotheses,
             names=names,
             rows=rows,
             agents=agents,
             evidence=evidence,
             times=times,
             rounds=rounds,
-            truth=_truth(columns, layout.label, hypotheses, moments),
+            moments=moments,
+            truth=_truth(columns, layout.label, found.hypotheses, moments),
             anchors=read_rounds(columns, "anchor") if layout.ours else None,
             had_pins=layout.ours and bool(np.any(columns.numbers.get("pinned", 0))),
         )
@@ -106,28 +103,16 @@ def _agents(columns: tables.Columns, layout: Layout) -> tuple[list[str], Ints]:
     ], agents
 
 
-def _stacked(columns: tables.Columns, groups: list[list[str]]) -> Floats:
-    return np.concatenate([np.column_stack([columns.numbers[n] for n in g]) for g in groups])
+def _moments(rounds: Ints | None, times: Ints | None) -> Ints:
+    moments = np.zeros(1, np.int64)
+    for each in (rounds, times):
+        if each is not None:
+            moments = _ranks(moments * len(each) + _ranks(each))
+    return moments
 
 
-def _pivot(
-    columns: tables.Columns, category: str, hypotheses: list[str], keys: Ints
-) -> tuple[Ints, Ints]:
-    """For each decision of a tidy table: its first row, and its row for each hypothesis."""
-    which = tables.codes(columns, category, "hypotheses", hypotheses)
-    _, first, decision = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    cells = np.full((len(first), len(hypotheses)), -1)
-    cells[decision, which] = np.arange(len(which))
-    if (wrong := (which == UNKNOWN) | (cells[decision, which] != np.arange(len(which)))).any():
-        place = columns.place(category, int(wrong.argmax()))
-        raise InputError(f"{place}: a decision needs exactly one row for each hypothesis")
-    if (short := (cells < 0).any(axis=1)).any():
-        place, missing = (
-            columns.place(category, first[short.argmax()]),
-            cells[short.argmax()].argmin(),
-        )
-        raise InputError(f"{place}: this decision has no row for {quote(hypotheses[missing])}")
-    return first, cells
+def _ranks(values: Ints) -> Ints:
+    return np.unique(values, return_inverse=True)[1]
 
 
 def _whole(values: Floats, lines: Ints) -> Bools:
@@ -152,9 +137,10 @@ def _training_priors(reading: Reading, names: list[str], hypotheses: int) -> Flo
 def _running_priors(priors: Floats, lines: Ints, *, logs: bool) -> Floats:
     """Logarithms, (decisions, hypotheses)."""
     _refuse(np.isnan(priors), lines, "the prior that this posterior built on is missing")
-    if logs:
-        return priors
     cause = "the prior is 0 for a hypothesis, so the new evidence cannot be told from the posterior"
+    if logs:
+        _refuse(priors <= tables.LOG_OF_ZERO, lines, cause)
+        return priors
     _refuse(priors <= 0, lines, f"{cause}; export logarithms, and pass --logs")
     return np.log(priors)
 
@@ -183,8 +169,8 @@ def _truth(
         return np.full(len(columns.lines), UNKNOWN)
     truth = tables.labels(columns, label, hypotheses)
     rows = np.flatnonzero(truth != UNKNOWN)
-    rows = rows[np.lexsort(moments[rows].T)]
-    clash = ~np.diff(moments[rows], axis=0).any(axis=1) & (np.diff(truth[rows]) != 0)
+    rows = rows[moments[rows].argsort(kind="stable")]
+    clash = (np.diff(moments[rows]) == 0) & (np.diff(truth[rows]) != 0)
     if clash.any():
         place = columns.place(label, rows[clash.argmax() + 1])
         raise InputError(f"{place}: another row of the same time differs, so this is not the truth")

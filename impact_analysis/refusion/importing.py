@@ -1,25 +1,29 @@
-"""Timed soft decisions, sorted into rounds and fused into a run."""
+"""Timed soft decisions, fused into a run."""
 
 import logging
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from fusion_core.arrays import Ints
+from fusion_core.arrays import Floats, Ints
 from fusion_core.errors import InputError, located
 from fusion_core.rules import UNKNOWN, Policy
-from fusion_core.runlog import LogWriter, Provenance, Standing
+from fusion_core.runlog import LogWriter, Provenance, Round, Standing
 from fusion_core.scenario import Scenario
 from fusion_core.scenario.names import Names, as_topic_name
 from fusion_core.scenario.reader import resolve
+from impact_analysis.refusion import timing
 from impact_analysis.refusion.decisions import Decisions
-from impact_analysis.refusion.fuser import Fuser
+from impact_analysis.refusion.fuser import Fuser, write
+from impact_analysis.refusion.stretch import Stretch
 
 logger = logging.getLogger("fleetfuse")
 
 _MAX_ROUNDS = 20_000_000
+_STRETCH_ENTRIES = 2**16  # rounds × agents × hypotheses
 
 
 def import_decisions(
@@ -31,16 +35,17 @@ def import_decisions(
     period: float | None,
     weights: Mapping[str, float],
     forgetting: float | None,
+    on_progress: Callable[[int, int], None] | None,
 ) -> None:
     """Without a scenario, the fleet is made up from the decisions and the other arguments."""
     with located(source):
-        rounds, how = _rounds(decisions, period)
+        rounds, how = timing.rounds_of(decisions, period)
         if (total := int(rounds.max())) > _MAX_ROUNDS:
             raise InputError(
                 f"the rows span {total:,} rounds, past the limit of {_MAX_ROUNDS:,}; "
                 "check the times, or pass a longer --period"
             )
-        kept, repeats = _without_repeats(decisions, rounds, total)
+        kept, repeats = timing.without_repeats(decisions, rounds, total)
         numbers, agents = rounds[decisions.rows[kept]], decisions.agents[kept]
         if scenario is None:
             scenario = _made_up(decisions, numbers, agents, total, weights, forgetting)
@@ -56,71 +61,49 @@ def import_decisions(
     truth = scenario.states(range(1, total + 1))
     labelled = decisions.truth != UNKNOWN
     truth[rounds[labelled] - 1] = decisions.truth[labelled]
-    times = _closing_times(decisions.times, rounds, total)
-    starts = numbers.searchsorted(np.arange(1, total + 2))
+    times = timing.closing_times(decisions.times, rounds, total)
+    evidence = decisions.evidence[kept]
 
-    fuser, evidence = Fuser(scenario, Standing.opening(scenario)), decisions.evidence[kept]
+    def pieces() -> Iterator[list[Round]]:
+        fuser = Fuser(scenario, Standing.opening(scenario))
+        for stretch in _stretches(scenario, times, truth, numbers, agents, evidence):
+            for records in fuser.fuse_all(stretch):
+                counts = repeats[records[0].number - 1 : records[-1].number]
+                for row in np.flatnonzero(counts).tolist():
+                    records[row] = replace(records[row], dropped={"duplicate": int(counts[row])})
+                yield records
+
     with LogWriter(folder, scenario, Provenance("imported", notes=(note,))) as writer:
-        for phase in scenario.phases():
-            policy = Policy(phase.pins)
-            for index in range(phase.rounds.start - 1, phase.rounds.stop - 1):
-                now = slice(starts[index], starts[index + 1])
-                spoke = np.zeros(len(scenario.agents), bool)
-                spoke[agents[now]] = True
-                summed = np.zeros((len(spoke), evidence.shape[1]))
-                np.add.at(summed, agents[now], evidence[now])  # each decision counts once
-                dropped = {"duplicate": int(repeats[index])} if repeats[index] else {}
-                time, state = int(times[index]), int(truth[index])
-                writer.append(fuser.fuse(time, spoke, summed, state, policy, dropped))
+        write(pieces(), writer, total, on_progress)
 
 
-def _rounds(decisions: Decisions, period: float | None) -> tuple[Ints, str]:
-    """Each row's round, from 1, and how the rows were sorted into rounds."""
-    times = decisions.times
-    if period is not None:
-        if times is None or decisions.anchors is not None:
-            raise InputError("this file has its own rounds, so it takes no --period")
-        if not 1e-6 <= period <= 1e9:
-            raise InputError(f"the period must be 0.000001 to 1e9 seconds, not {period:g}")
-        return (times - times.min()) // round(period * 1e6) + 1, f"in rounds of {period:g} s"
-    if decisions.rounds is not None:
-        first = (
-            min(decisions.rounds.min(), 1)
-            if decisions.anchors is not None
-            else decisions.rounds.min()
-        )
-        return decisions.rounds - first + 1, "in its own rounds"
-    assert times is not None, "a file has times or rounds"
-    spoken = np.unique(np.column_stack([decisions.agents, times[decisions.rows]]), axis=0)
-    _, company = np.unique(spoken[:, 1], return_counts=True)
-    owner, gaps = spoken[1:, 0], np.diff(spoken[:, 1])
-    own = np.diff(spoken[:, 0]) == 0
-    if len(decisions.names) == 1 or not own.any() or 2 * (company == 1).sum() <= len(spoken):
-        return np.unique(times, return_inverse=True)[1] + 1, "a round for each of its times"
-    # The agents keep their own clocks, so a round lasts as long as the quickest one's interval.
-    by_agent = np.split(gaps[own], np.flatnonzero(np.diff(owner[own])) + 1)
-    step = float(f"{min(np.median(each) for each in by_agent):.2g}")
-    logger.warning("the agents share no clock, so a round is %g s; --period chooses", step / 1e6)
-    return np.rint((times - times.min()) / step).astype(
-        np.int64
-    ) + 1, f"in rounds of {step / 1e6:g} s"
-
-
-def _without_repeats(decisions: Decisions, rounds: Ints, total: int) -> tuple[Ints, Ints]:
-    """The decisions to fuse, by round, and for each round how many were exact repeats."""
-    numbers = rounds[decisions.rows]
-    moments = numbers if decisions.times is None else decisions.times[decisions.rows]
-    keys = np.column_stack([numbers, moments, decisions.agents, decisions.evidence.view(np.int64)])
-    order = np.lexsort(keys.T[::-1])
-    same = keys[order[1:]] == keys[order[:-1]]
-    repeated = np.append(False, same.all(axis=1))
-    if same[:, :3].all(axis=1).sum() > repeated.sum():
-        # Then two equal decisions at one time are likelier to be two than one sent twice.
-        logger.warning(
-            "an agent has several decisions at one time, so each counts; is --time right?"
-        )
-        repeated[:] = False
-    return order[~repeated], np.bincount(numbers[order[repeated]] - 1, minlength=total)
+def _stretches(
+    scenario: Scenario, times: Ints, truth: Ints, numbers: Ints, agents: Ints, evidence: Floats
+) -> Iterator[Stretch]:
+    """`times` and `truth` have an entry for each round; the rest, for each decision, by round."""
+    shape = len(scenario.agents), len(scenario.hypotheses)
+    size = max(1, _STRETCH_ENTRIES // math.prod(shape))
+    for phase in scenario.phases():
+        policy = Policy(phase.pins)
+        for first in phase.rounds[::size]:
+            stop = min(first + size, phase.rounds.stop)
+            now, rows = slice(*numbers.searchsorted([first, stop])), slice(first - 1, stop - 1)
+            where = numbers[now] - first, agents[now]
+            spoke, summed = (
+                np.zeros((stop - first, shape[0]), bool),
+                np.zeros((stop - first, *shape)),
+            )
+            spoke[where] = True
+            np.add.at(summed, where, evidence[now])  # each decision counts once
+            yield Stretch(
+                np.arange(first, stop),
+                times[rows],
+                truth[rows],
+                spoke,
+                np.zeros_like(spoke),
+                summed,
+                policy,
+            )
 
 
 def _made_up(
@@ -133,7 +116,7 @@ def _made_up(
 ) -> Scenario:
     names = Names("agents", decisions.names)
     by_index = {names.index(as_topic_name(name)): weight for name, weight in weights.items()}
-    spoken = np.unique(agents * (total + 1) + numbers) // (total + 1)
+    spoken, _ = timing.turns(agents, numbers)
     participation = np.bincount(spoken, minlength=len(decisions.names)) / total
     lagging = decisions.anchors is not None and (decisions.anchors + 1 != decisions.rounds).any()
     if lagging and forgetting is None:
@@ -156,14 +139,3 @@ def _made_up(
         ],
     }
     return resolve(table, forgetting=forgetting)
-
-
-def _closing_times(times: Ints | None, rounds: Ints, total: int) -> Ints:
-    """The time of each round's last row. An empty round lies between its neighbours."""
-    if times is None:
-        return np.arange(1, total + 1) * 10**6
-    latest = np.full(total, times.min() - 1)
-    np.maximum.at(latest, rounds - 1, times)
-    filled = np.flatnonzero(latest >= times.min())
-    offsets = np.interp(np.arange(total), filled, latest[filled] - times.min())
-    return np.asarray(times.min() + np.maximum.accumulate(np.rint(offsets)).astype(np.int64))

@@ -13,7 +13,8 @@ from typing import Literal
 from fusion_core.errors import InputError, listing, quote
 from fusion_core.tables import Table
 from impact_analysis.labels import LABEL_COLUMNS
-from impact_analysis.refusion.headers import Group, group_columns, guess_hypotheses
+from impact_analysis.refusion.headers import Group, group_columns, guess_hypotheses, lone_columns
+from impact_analysis.score_columns import by_stem
 from impact_analysis.times import time_columns
 
 logger = logging.getLogger("fleetfuse")
@@ -26,7 +27,7 @@ _AGENT_COLUMNS = [
     for ending in ("", "_id", "_name")
 ]
 _HYPOTHESIS_COLUMNS = ("hypothesis", "class")
-_VALUE_COLUMNS = ("value", "score", "probability", "posterior", "p")
+_VALUE_COLUMNS = ("value", "score", "probability", "posterior", "p", "confidence")
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,14 @@ class Reading:
     time: str | None = None
     agent: str | None = None
     label: str | None = None
+    probability: Sequence[str] = ()
+    """Columns or patterns that hold the probability of the second of two hypotheses."""
     agent_priors: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """Training priors by an agent's folded name, where `prior` is not given."""
 
     def expected_columns(self) -> list[str]:
-        named = [self.time, self.agent, self.label, *(self.hypotheses or ())]
-        return [*filter(None, named), "round", "time*", "agent", "*.*"]
+        named = [self.time, self.agent, self.label, *self.probability, *(self.hypotheses or ())]
+        return [*filter(None, named), "round", "time*", "agent", "[a-z]*.*"]
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ def find_layout(table: Table, reading: Reading) -> Layout:
     if evidence and agent and len(counters) == 2:
         hypotheses = list(reading.hypotheses or (n.removeprefix("evidence.") for n in evidence))
         counters += ["pinned"] * ("pinned" in table)
-        groups = group_columns(evidence, hypotheses)
+        groups = group_columns(table, evidence, hypotheses, wide=False)
         return Layout(clock, counters, agent, label, None, hypotheses, groups, ours=True)
 
     if reading.values is None:
@@ -86,25 +89,44 @@ def find_layout(table: Table, reading: Reading) -> Layout:
     other_label = table.first_of(LABEL_COLUMNS)
     category = table.first_of(_HYPOTHESIS_COLUMNS) if agent else None
     hypotheses = list(reading.hypotheses or ())
-    if category and (value := table.first_of(_VALUE_COLUMNS)):
+    if reading.probability:
+        names = dict.fromkeys(name for each in reading.probability for name in table.match(each))
+        prior = table.first_of(["prior"]) if agent else None
+        groups, category = lone_columns(names, hypotheses, prior), None
+    elif category and (value := table.first_of(_VALUE_COLUMNS)) and not _has_all(table, hypotheses):
         groups = [Group("", [value], ["prior"] if "prior" in table else None)]
     else:
         taken = {*clock, agent, label, other_label, *(table.spelling(name) for name in counters)}
         free, category = [name for name in table.names if name and name not in taken], None
         hypotheses = hypotheses or guess_hypotheses(table, free, wide=not agent, logs=reading.logs)
-        groups = group_columns(free, hypotheses)
+        groups = group_columns(table, free, hypotheses, wide=not agent)
     _check_groups(groups, reading, long=agent is not None)
+    if None in groups[0].values and not reading.probability:
+        missing = quote(hypotheses[groups[0].values.index(None)])
+        logger.warning(
+            "no column is named after %s, so it gets the rest of the probability", missing
+        )
     if other_label and not label:
         logger.warning("if the column %s holds the truth, name it with --label", quote(other_label))
     return Layout(clock, counters, agent, label, category, hypotheses, groups, ours=False)
 
 
+def _has_all(table: Table, hypotheses: list[str]) -> bool:
+    """Whether each hypothesis has a column, which says more than the likeliest class does."""
+    return any(len(each) == len(hypotheses) for each in by_stem(table.names, hypotheses).values())
+
+
 def _check_groups(groups: list[Group], reading: Reading, *, long: bool) -> None:
     if not groups or (long and len(groups) > 1):
-        found = listing(group.values[0] for group in groups) or "none"
+        found = listing(group.columns(priors=False)[0] for group in groups) or "none"
         raise InputError(f"expected one set of columns for the hypotheses, and found {found}")
     if not long and (len(groups) == 1 or not all(group.stem for group in groups)):
         raise InputError("no column says which agent a row is from; name it with --agent")
+    if reading.logs and None in groups[0].values:
+        raise InputError(
+            "one column of logarithms may hold log-probabilities or log-odds; "
+            "export probabilities, or a column for each hypothesis"
+        )
     if reading.values == "posteriors":
         if reading.prior is not None:
             raise InputError("--prior is a classifier's training prior, and goes with scores")

@@ -27,6 +27,12 @@ def long(header="time,agent,x,y,z", time=lambda n, k: iso(n), values=lambda n, k
     return [header, *(f"{time(n, k)},{'abc'[k]},{cells(values(n, k))}" for n, k in SAID)]
 
 
+def percents():
+    shown = [",".join(f"{100 * score:.12f} %" for score in SCORES[n, k]) for n, k in SAID]
+    rows = [f"{n},{'abc'[k]},{text}" for (n, k), text in zip(SAID, shown, strict=True)]
+    return ["time,agent,x,y,z", *rows]
+
+
 def wide(mark):
     header = ",".join(f"{agent}{mark}{h}" for agent in "abc" for h in "xyz")
     rows = [cells(row).replace("nan", "") for row in np.where(SPEAKS[..., None], SCORES, np.nan)]
@@ -82,6 +88,10 @@ def imported(folder, lines, **options):
                 }
             },
         ),
+        (long("time,agent,P(x),P(y),P(z)"), {}),
+        (long("time,agent,probX,probY,probZ"), {"hypotheses": "xyz"}),
+        (percents(), {}),
+        ([*long(time=lambda n, k: n), "Total,,1,2,3"], {}),
         (wide("."), {}),
         (wide("_"), {}),
         (tidy(), {}),
@@ -95,6 +105,41 @@ def test_every_layout_gives_the_fusion_of_its_scores(tmp_path, lines, options):
     np.testing.assert_allclose(history.log_beliefs, EXPECTED, atol=1e-9)
     assert (analysis.origin, analysis.theory_basis) == ("imported", "measured")
     assert "The fusion is fleetfuse's own" in analysis.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("lines", "options"),
+    [
+        (["time,agent,p_fire", "0,a,0.8", "0,b,90%"], {}),
+        (["time,agent,calm", "0,a,0.2", "0,b,0.1"], {}),
+        (["time,agent,score,battery", "0,a,0.8,1", "0,b,0.9,1"], {"probability": "score"}),
+        (["time,agent,p_calm,battery", "0,a,0.2,1", "0,b,0.1,1"], {"probability": "p_calm"}),
+        (["time,a.fire,b.fire", "0,0.8,0.9"], {}),
+        (["time,a,b", "0,0.8,0.9"], {"probability": "[ab]"}),
+        (["time,agent,class,confidence", "0,a,fire,0.8", "0,b,fire,0.9"], {}),
+        (
+            ["time,agent,fire,prior.fire", "0,a,0.5,0.2", "0,b,0.5,0.1"],
+            {"values": "posteriors"},
+        ),
+    ],
+)
+def test_one_probability_will_do_for_two_hypotheses(tmp_path, lines, options):
+    analysis = imported(tmp_path, lines, hypotheses=["calm", "fire"], **options)
+    assert list(analysis.agents) == ["a", "b"]
+    odds = np.exp(np.diff(fleetfuse.history(tmp_path / "run").log_beliefs))
+    assert odds.item() == pytest.approx(np.sqrt(4 * 9))
+
+
+def test_the_classes_that_a_decision_does_not_name_share_the_rest(tmp_path):
+    lines = ["time,agent,class,score", "0,a,z,0.8", "1,a,x,0.4", "2,a,y,0.5"]
+    imported(tmp_path, lines, forgetting=1)
+    expected = [[0.1, 0.1, 0.8], [0.4, 0.3, 0.3], [0.25, 0.5, 0.25]]
+    np.testing.assert_allclose(np.exp(fleetfuse.history(tmp_path / "run").log_beliefs), expected)
+
+
+def test_the_logarithm_of_zero_counts_as_the_most_that_a_decision_can(tmp_path):
+    imported(tmp_path, ["time,agent,x,y", "0,a,0,-inf"], logs=True)
+    assert np.diff(fleetfuse.history(tmp_path / "run").log_beliefs).item() == pytest.approx(-30)
 
 
 def test_a_foreign_name_gets_hyphens_for_what_a_topic_cannot_hold(tmp_path):
@@ -118,6 +163,16 @@ def test_a_repeated_row_counts_once_and_two_decisions_in_a_round_both_count(tmp_
     assert analysis.messages["duplicate"] == 1
 
 
+def test_the_command_passes_its_flags_on_and_a_short_job_shows_no_progress(tmp_path):
+    (tmp_path / "in.csv").write_text("time,a,b\n0,0.8,0.1\n")
+    flags = "--values scores --hypotheses x,y --probability a,b --weight a=3 --forgetting 0.1"
+    done = cli.fleetfuse("import", "in.csv", *flags.split(), "--out", "run", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "forgetting 0.1" in done.stdout
+    odds = np.exp(np.diff(fleetfuse.history(tmp_path / "run").log_beliefs))
+    assert odds.item() == pytest.approx(4**0.75 / 9**0.25)
+
+
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_our_own_export_comes_back_as_the_same_run(tmp_path, protocol):
     table = trio_table(protocol=protocol, forgetting=0.1, interventions=[{"agent": "b"}])
@@ -127,8 +182,9 @@ def test_our_own_export_comes_back_as_the_same_run(tmp_path, protocol):
     before, after = fleetfuse.history(run), fleetfuse.history(tmp_path / "same")
     np.testing.assert_allclose(after.log_beliefs, before.log_beliefs, atol=1e-9)
 
-    flags = ["--weight", "a=2", "--forgetting", 0.1, "--out", "free"]
-    cli.as_json("import", "uplinks.csv", *flags, cwd=tmp_path)
+    fleetfuse.import_run(
+        tmp_path / "uplinks.csv", tmp_path / "free", weight={"a": 2}, forgetting=0.1
+    )
     unpinned = memory.fused(memory.drive(trio(protocol=protocol, forgetting=0.1)))
     np.testing.assert_allclose(
         fleetfuse.history(tmp_path / "free").log_beliefs, unpinned, atol=1e-9
@@ -153,11 +209,23 @@ def test_our_own_export_comes_back_as_the_same_run(tmp_path, protocol):
         (long(values=lambda n, k: -SCORES[n, k]), {"hypotheses": "xyz"}, "pass --logs"),
         (long(time=lambda n, k: "01/02/2027"), {}, 'line 2, column "time"'),
         (long("moment,agent,x,y,z"), {}, "name it with --time"),
+        (long("frame,device,x,y,z"), {}, 'no column of "frame", "device"'),
         (long("time,who,x,y,z"), {}, "--agent"),
+        (["time,agent,score", "0,a,0.8"], {}, "A,B --probability score"),
+        (["time,agent,score", "0,a,0.8"], {"probability": "score"}, "needs --hypotheses A,B"),
+        (["time,agent,x,yy", "0,a,0.8,0.1"], {"hypotheses": "xy"}, 'but none for "y"'),
+        (["time,agent,y", "0,a,80"], {"hypotheses": "xy"}, "80 is not a probability"),
+        (["time,agent,y", "0,a,-1"], {"hypotheses": "xy", "logs": True}, "or log-odds"),
+        (
+            ["time,agent,x,y,prior_x,prior_y", "1,a,0,-inf,0,-inf"],
+            {"values": "posteriors", "logs": True},
+            "line 2: the prior is 0",
+        ),
         ([*long(), f"{iso(0)},,0.2,0.3,0.5"], {}, "the agent is missing"),
         (long("time,who,p_x,p_y,p_z"), {}, "no column says which agent"),
         (["time,agent,x,y,truth", "0,a,1,0,x", "0,b,0,1,y"], {}, "so this is not the truth"),
         (["round,time,agent,anchor,evidence.x,evidence.y", "3,1,a,0,0,-1"], {}, "--forgetting"),
+        (["time,agent,class,p", "0.1,a,x,0.8", "0.2,a,y,0.2"], {}, 'has no row for "y"'),
         (tidy()[:-1], {}, 'has no row for "z"'),
         (long(time=lambda n, k: 1e7 * n), {"period": 1}, "past the limit"),
         (long(), {"weight": {"d": 2}}, '"d" is not one of the agents'),

@@ -51,6 +51,25 @@ def test_a_release_gives_the_run_that_was_never_pinned(tmp_path, base):
     assert_same_beliefs(tmp_path / "new", trio(**base))
 
 
+def test_a_long_replay_whose_belief_keeps_growing_stays_true_and_reports_progress(tmp_path):
+    keys, reports = {"protocol": "symmetric", "forgetting": 0, "rounds": 1500}, []
+    run = memory.logged(tmp_path / "run", trio(**keys)).folder
+    analysis = fleetfuse.replay(run, tmp_path / "new", on_progress=lambda *r: reports.append(r))
+    before, after = fleetfuse.history(run), fleetfuse.history(tmp_path / "new")
+    assert before.log_beliefs.min() < -200
+    np.testing.assert_allclose(after.log_beliefs, before.log_beliefs, atol=1e-9, rtol=0)
+    assert analysis.replay_error < 1e-11
+    assert reports == [(512, 1500), (1024, 1500), (1500, 1500)]
+
+
+def test_a_vast_pin_leaves_no_rounding_in_the_rounds_that_have_forgotten_it(tmp_path):
+    run = memory.logged(tmp_path / "run", trio(forgetting=1)).folder
+    fleetfuse.replay(run, tmp_path / "new", log_pin={"c": [0, -1e11, 0]}, rounds=":20")
+    before, after = (fleetfuse.history(each).log_beliefs for each in (run, tmp_path / "new"))
+    assert after[19].min() < -1e10
+    np.testing.assert_allclose(after[20:], before[20:], atol=1e-9, rtol=0)
+
+
 def test_a_weight_means_what_it_would_in_the_scenario(tmp_path, base):
     run = memory.logged(tmp_path / "run", trio(**base)).folder
     fleetfuse.replay(run, tmp_path / "new", weight={"b": np.float64(5)})
