@@ -20,6 +20,7 @@ from impact_analysis.score_columns import CLOSERS, by_stem
 _MARKS = "._:/ (["
 _PRIOR = re.compile(r"(?:^|[._:/ ])prior(?=$|[._:/ ])", re.IGNORECASE)
 _TRAILING_PRIOR = re.compile(r"(.+)[._:/ ]prior$", re.IGNORECASE)
+_NEGATION = re.compile(r"(?:^|[\W_])(?:no|non|not)$", re.IGNORECASE)
 _POSTERIOR = re.compile(r"(?:^|[._:/ ])posterior(?=$|[._:/ ])", re.IGNORECASE)
 
 
@@ -87,8 +88,10 @@ def group_columns(
         stems = whole  # the rest only happen to end like a hypothesis
     named = {spelt[name]: h for columns in stems.values() for h, name in columns.items()}
     # One column will do for two hypotheses, unless the other's may be there under a wrong name.
-    lone = (len(hypotheses), len(set(named.values()))) == (2, 1) and not any(
-        _plausible(table, name, logs=False) for name in candidates if name not in named
+    lone = (
+        (len(hypotheses), len(set(named.values()))) == (2, 1)
+        and not any(map(_NEGATION.search, stems))
+        and not any(_plausible(table, name, logs=False) for name in candidates if name not in named)
     )
     for stem, columns in stems.items():
         if not lone and (missing := [h for h in hypotheses if h not in columns]):
@@ -111,13 +114,16 @@ def group_columns(
 
 
 def lone_columns(names: Iterable[str], hypotheses: Sequence[str], prior: str | None) -> list[Group]:
-    """Each is the probability of the second hypothesis, unless it is named after the first."""
+    """Each is the probability of the second hypothesis, unless its name says otherwise."""
     if len(hypotheses) != 2:
         raise InputError("--probability is that of B, so it needs --hypotheses A,B")
     groups, words = [], [hypothesis for hypothesis in hypotheses if not hypothesis.isdigit()]
     for name in names:  # "cam1" is an agent's name, even where the hypotheses are 0 and 1
         stem, columns = next(iter(by_stem([name], words).items()), (name, {}))
-        order = -1 if hypotheses[0] in columns else 1
+        of_first = hypotheses[0] in columns
+        if columns and _NEGATION.search(stem):
+            stem, of_first = _without(_NEGATION, stem), not of_first
+        order = -1 if of_first else 1
         groups.append(Group(stem, [None, name][::order], [None, prior][::order] if prior else None))
     return groups
 

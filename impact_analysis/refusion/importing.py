@@ -89,10 +89,8 @@ def _stretches(
             stop = min(first + size, phase.rounds.stop)
             now, rows = slice(*numbers.searchsorted([first, stop])), slice(first - 1, stop - 1)
             where = numbers[now] - first, agents[now]
-            spoke, summed = (
-                np.zeros((stop - first, shape[0]), bool),
-                np.zeros((stop - first, *shape)),
-            )
+            spoke = np.zeros((stop - first, shape[0]), bool)
+            summed = np.zeros((stop - first, *shape))
             spoke[where] = True
             np.add.at(summed, where, evidence[now])  # each decision counts once
             yield Stretch(

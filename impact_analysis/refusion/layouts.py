@@ -89,14 +89,15 @@ def find_layout(table: Table, reading: Reading) -> Layout:
     other_label = table.first_of(LABEL_COLUMNS)
     category = table.first_of(_HYPOTHESIS_COLUMNS) if agent else None
     hypotheses = list(reading.hypotheses or ())
+    taken = {*clock, agent, label, other_label, *(table.spelling(name) for name in counters)}
     if reading.probability:
-        names = dict.fromkeys(name for each in reading.probability for name in table.match(each))
+        matches = (name for pattern in reading.probability for name in table.match(pattern))
+        names = dict.fromkeys(name for name in matches if name not in taken)
         prior = table.first_of(["prior"]) if agent else None
         groups, category = lone_columns(names, hypotheses, prior), None
     elif category and (value := table.first_of(_VALUE_COLUMNS)) and not _has_all(table, hypotheses):
         groups = [Group("", [value], ["prior"] if "prior" in table else None)]
     else:
-        taken = {*clock, agent, label, other_label, *(table.spelling(name) for name in counters)}
         free, category = [name for name in table.names if name and name not in taken], None
         hypotheses = hypotheses or guess_hypotheses(table, free, wide=not agent, logs=reading.logs)
         groups = group_columns(table, free, hypotheses, wide=not agent)

@@ -115,7 +115,9 @@ def test_every_layout_gives_the_fusion_of_its_scores(tmp_path, lines, options):
         (["time,agent,score,battery", "0,a,0.8,1", "0,b,0.9,1"], {"probability": "score"}),
         (["time,agent,p_calm,battery", "0,a,0.2,1", "0,b,0.1,1"], {"probability": "p_calm"}),
         (["time,a.fire,b.fire", "0,0.8,0.9"], {}),
-        (["time,a,b", "0,0.8,0.9"], {"probability": "[ab]"}),
+        (["time,agent,not_calm", "0,a,0.8", "0,b,0.9"], {"probability": "not_calm"}),
+        (["time,a.no_fire,b.no_fire", "0,0.2,0.1"], {"probability": "*fire"}),
+        (["time,a,b,truth", "0,0.8,0.9,fire"], {"probability": "*"}),
         (["time,agent,class,confidence", "0,a,fire,0.8", "0,b,fire,0.9"], {}),
         (
             ["time,agent,fire,prior.fire", "0,a,0.5,0.2", "0,b,0.5,0.1"],
@@ -214,6 +216,7 @@ def test_our_own_export_comes_back_as_the_same_run(tmp_path, protocol):
         (["time,agent,score", "0,a,0.8"], {}, "A,B --probability score"),
         (["time,agent,score", "0,a,0.8"], {"probability": "score"}, "needs --hypotheses A,B"),
         (["time,agent,x,yy", "0,a,0.8,0.1"], {"hypotheses": "xy"}, 'but none for "y"'),
+        (["time,agent,not_y", "0,a,0.8"], {"hypotheses": "xy"}, "pass --probability"),
         (["time,agent,y", "0,a,80"], {"hypotheses": "xy"}, "80 is not a probability"),
         (["time,agent,y", "0,a,-1"], {"hypotheses": "xy", "logs": True}, "or log-odds"),
         (
