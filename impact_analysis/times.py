@@ -13,6 +13,7 @@ from fusion_core.tables import Columns, Table
 TIME_COLUMNS = ("time", "timestamp", "datetime", "date", "ts", "t")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _MICROSECOND = timedelta(microseconds=1)
 _UNITS = (1.0, 1e3, 1e6, 1e9)  # in a second
 
@@ -26,7 +27,7 @@ def parse_time(value: str | float | datetime) -> int:
     try:
         moment = value if isinstance(value, datetime) else _from_text(str(value))
         if isinstance(moment, datetime):
-            return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+            return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
         return next(round(moment * 1e6 / unit) for unit in _UNITS if abs(moment) < 1e11 * unit)
     except (ValueError, StopIteration):
         raise InputError(
@@ -36,9 +37,13 @@ def parse_time(value: str | float | datetime) -> int:
 
 
 def _from_text(text: str) -> float | datetime:
-    text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text.strip().removesuffix(" UTC"))
-    if re.fullmatch(r"20\d{12}", text):  # as a number, this would lie centuries ahead
-        text = f"{text[:8]}T{text[8:]}"
+    text = text.strip().removesuffix(" UTC")
+    if text[4:5] == "/":
+        text = text.replace("/", "-", 2)
+    if text[4:5] == text[7:8] == "-":
+        return datetime.fromisoformat(text)
+    if len(text) == 14 and text.startswith("20") and text.isdigit():
+        text = f"{text[:8]}T{text[8:]}"  # as a number, this would lie centuries ahead
     try:
         return float(text.replace(",", "."))
     except ValueError:
@@ -59,11 +64,12 @@ def read_times(columns: Columns, names: Sequence[str]) -> Ints:
     keys = np.ravel_multi_index([t.indices for t in texts], [len(t.spellings) for t in texts])
     _, rows, which = np.unique(keys, return_index=True, return_inverse=True)
     times = np.empty(len(rows), np.int64)
-    for index, row in enumerate(rows.tolist()):
+    cells = [map(t.spellings.__getitem__, t.indices[rows].tolist()) for t in texts]
+    for index, parts in enumerate(zip(*cells, strict=True)):
         try:
-            times[index] = parse_time(" ".join(t.spellings[t.indices[row]].strip() for t in texts))
+            times[index] = parse_time(" ".join(map(str.strip, parts)))
         except InputError as error:
-            raise InputError(f"{columns.place(names[-1], row)}: {error}") from None
+            raise InputError(f"{columns.place(names[-1], rows[index])}: {error}") from None
     return times[which]
 
 
