@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 from fleetfuse.cli import main
@@ -63,8 +64,10 @@ def test_the_page_of_commands_is_what_make_docs_writes():
 
 
 @pytest.mark.parametrize("name", main.commands)
-def test_a_command_has_examples_that_parse(name):
+def test_a_command_explains_each_flag_and_its_examples_parse(name):
     command = main.commands[name]
+    flags = [each for each in command.params if isinstance(each, click.Option)]
+    assert [flag.name for flag in flags if not re.match(r"[^[]", flag.help or "")] == []
     examples = re.findall(rf"fleetfuse {name} ([^&\n]*)", command.help.replace("\\\n", ""))
     assert examples
     for example in examples:

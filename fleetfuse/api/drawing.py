@@ -22,10 +22,11 @@ def report(
     labels: FilePath | None = None,
     label: str | None = None,
     force: bool = False,
+    on_progress: Progress | None = None,
 ) -> Analysis:
     """Write a run's findings and plots as one HTML file. The other arguments are `analyze`'s."""
     check_writable(Path(out), force=force)
-    view = view_of(run, window_of(rounds, since, until), labels, label)
+    view = view_of(run, window_of(rounds, since, until), labels, label, on_progress)
     examination = examine(view)
     with create_text(Path(out), force=force) as file:
         file.write(render(view, examination))

@@ -1,38 +1,12 @@
 """The commands that read a log: `analyze`, `export` and `report`."""
 
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
 import fleetfuse
-from fleetfuse.api import Progress
-from fleetfuse.cli import options
-
-_QUIET_SECONDS, _REDRAW_SECONDS = 1.0, 0.2
-
-
-@contextmanager
-def _reading() -> Iterator[Progress | None]:
-    """On a terminal, a bar that shows once the work has taken a while."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from fleetfuse.cli.progress import progress_bar
-
-    with progress_bar("rounds") as draw:
-        due = time.monotonic() + _QUIET_SECONDS
-
-        def report(done: int, total: int) -> None:
-            nonlocal due
-            if time.monotonic() >= due:
-                due = time.monotonic() + _REDRAW_SECONDS
-                draw(done, total)
-
-        yield report
+from fleetfuse.cli import options, output
+from fleetfuse.cli.progress import progress_bar
 
 
 @click.command()
@@ -50,9 +24,9 @@ def analyze(run: str, as_json: bool, **flags: Any) -> None:
       fleetfuse analyze runs/road --json
       fleetfuse analyze runs/field --since 2027-01-31T14:00 --labels incidents.csv
     """
-    with _reading() as progress:
-        analysis = fleetfuse.analyze(run, on_progress=progress, **flags)
-    options.show(analysis, as_json=as_json)
+    with progress_bar("rounds") as on_progress:
+        analysis = fleetfuse.analyze(run, on_progress=on_progress, **flags)
+    output.show(analysis, as_json=as_json)
 
 
 @click.command()
@@ -69,8 +43,8 @@ def export(run: str, out: str, **flags: Any) -> None:
       fleetfuse export runs/road --out road.csv
       fleetfuse export runs/road --uplinks --rounds 1101:1600 --out accident.csv
     """
-    with _reading() as progress:
-        fleetfuse.export(run, out, on_progress=progress, **flags)
+    with progress_bar("rounds") as on_progress:
+        fleetfuse.export(run, out, on_progress=on_progress, **flags)
     click.echo(f"Wrote {out}.", err=True)
 
 
@@ -87,5 +61,6 @@ def report(run: str, out: str, **flags: Any) -> None:
     Example:
       fleetfuse report runs/road --rounds 1000: --out road.html
     """
-    fleetfuse.report(run, out, **flags)
+    with progress_bar("rounds") as on_progress:
+        fleetfuse.report(run, out, on_progress=on_progress, **flags)
     click.echo(f"Wrote {out}.", err=True)

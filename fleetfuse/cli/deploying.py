@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fleetfuse
-from fleetfuse.cli import options
+from fleetfuse.cli import options, output
 from fusion_core.errors import listing
 
 if TYPE_CHECKING:
@@ -169,4 +169,4 @@ def _in(done: "Deployment") -> str:
 
 
 def _print_json(done: "Deployment") -> None:
-    options.print_json(vars(done) | {"folder": str(done.folder)})
+    output.print_json(vars(done) | {"folder": str(done.folder)})

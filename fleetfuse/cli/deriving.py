@@ -1,35 +1,12 @@
 """The commands that lead to a run with no broker: `replay` and `import`."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
 import fleetfuse
-from fleetfuse.api import Progress
-from fleetfuse.cli import options
-
-_QUIET_SECONDS, _REDRAW_SECONDS = 1.0, 0.2
-
-
-@contextmanager
-def _progress() -> Iterator[Progress]:
-    """It shows only once the rounds have taken a while."""
-    from fleetfuse.cli.progress import progress_bar
-
-    with progress_bar("rounds") as draw:
-        due = None
-
-        def report(done: int, total: int) -> None:
-            nonlocal due
-            due = due or time.monotonic() + _QUIET_SECONDS
-            if time.monotonic() >= due:
-                due = time.monotonic() + _REDRAW_SECONDS
-                draw(done, total)
-
-        yield report
+from fleetfuse.cli import options, output
+from fleetfuse.cli.progress import progress_bar
 
 
 @click.command()
@@ -83,9 +60,11 @@ def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
       fleetfuse replay runs/road --pin car=0.98,0.01,0.01 --rounds 1101:1600 --out runs/lie
       fleetfuse replay runs/lie --guard --out runs/guarded
     """
-    with _progress() as report:
-        analysis = fleetfuse.replay(run, out, idle=idle or "silent", on_progress=report, **flags)
-    options.show(analysis, as_json=as_json)
+    with progress_bar("rounds") as on_progress:
+        analysis = fleetfuse.replay(
+            run, out, idle=idle or "silent", on_progress=on_progress, **flags
+        )
+    output.show(analysis, as_json=as_json)
 
 
 @click.command("import")
@@ -161,6 +140,6 @@ def import_run(data: str, out: str, as_json: bool, **flags: Any) -> None:
       fleetfuse import alarms.csv --values scores --hypotheses calm,fire --probability score \\
           --out runs/alarms
     """
-    with _progress() as report:
-        analysis = fleetfuse.import_run(data, out, on_progress=report, **flags)
-    options.show(analysis, as_json=as_json)
+    with progress_bar("rounds") as on_progress:
+        analysis = fleetfuse.import_run(data, out, on_progress=on_progress, **flags)
+    output.show(analysis, as_json=as_json)

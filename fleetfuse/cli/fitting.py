@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import fleetfuse
-from fleetfuse.cli import options
+from fleetfuse.cli import options, output
 
 
 @click.command()
@@ -39,6 +39,6 @@ def fit(data: str, as_json: bool, **flags: Any) -> None:
     from fleetfuse.cli.summaries import print_fit
 
     result = fleetfuse.fit(data, **flags)
-    (options.print_json if as_json else print_fit)(result)
+    (output.print_json if as_json else print_fit)(result)
     command = shlex.join(["fleetfuse", "run", flags["out"], "--data", data])
     click.echo(f"Wrote {flags['out']}. Try it on other --rows or data with: {command}", err=True)

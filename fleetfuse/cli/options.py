@@ -3,14 +3,11 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from fusion_core.errors import InputError, quote
-
-if TYPE_CHECKING:
-    from fleetfuse import Analysis
 
 PROTOCOL = click.Choice(["synchronous", "asymmetric", "symmetric"], case_sensitive=False)
 
@@ -196,16 +193,3 @@ def _belief(text: str) -> str | list[float]:
 pin = pairs(
     "--pin", "pin", "NAME[=P1,P2,...]", "Pin to a belief, or to uniform.", _belief, bare="uniform"
 )
-
-
-def print_json(result: object) -> None:
-    """Strict JSON: a number that is infinite or unknown becomes null."""
-    import msgspec
-
-    click.echo(msgspec.json.format(msgspec.json.encode(result), indent=2))
-
-
-def show(analysis: "Analysis", *, as_json: bool) -> None:
-    from fleetfuse.cli.summaries import print_analysis
-
-    (print_json if as_json else print_analysis)(analysis)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fleetfuse
-from fleetfuse.cli import options
+from fleetfuse.cli import options, output
+from fleetfuse.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from causal_parties import Answer
@@ -120,9 +121,7 @@ def ask(file: str, as_json: bool, **flags: Any) -> None:
 
 def _answer(put: Callable[..., "Answer"], *, as_json: bool) -> None:
     from fleetfuse.cli.answers import print_answer
-    from fleetfuse.cli.progress import progress_bar
 
-    with progress_bar("replicates") as show:
-        # Most queries draw all their replicates at once, and then there is nothing to watch.
-        answer = put(on_progress=lambda done, total: show(done, total) if done < total else None)
-    (options.print_json if as_json else print_answer)(answer)
+    with progress_bar("replicates") as on_progress:
+        answer = put(on_progress=on_progress)
+    (output.print_json if as_json else print_answer)(answer)

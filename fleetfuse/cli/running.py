@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 import fleetfuse
-from fleetfuse.cli import options
+from fleetfuse.cli import options, output
+from fleetfuse.cli.progress import progress_bar
 
 
 @click.command()
@@ -41,13 +42,12 @@ def run(scenario: str, as_json: bool, **flags: Any) -> None:
       fleetfuse run room.toml --data room.csv --rows 1463:
     """
     from fleetfuse.api.running import REPORT_NAME
-    from fleetfuse.cli.progress import progress_bar
 
     if "@" in (flags["broker"] or "") or flags["user"]:
         flags["password"] = os.environ.get("FLEETFUSE_PASSWORD")
-    with progress_bar("rounds") as on_progress:
+    with progress_bar("rounds", at_once=True) as on_progress:
         analysis = fleetfuse.run(scenario, on_progress=on_progress, **flags)
-    options.show(analysis, as_json=as_json)
+    output.show(analysis, as_json=as_json)
     if flags["report"] and not as_json:
         click.echo(f"Report: {Path(analysis.run, REPORT_NAME)}")
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import fleetfuse
-from fleetfuse.cli import options
+from fleetfuse.cli import options, output
 from fusion_core.errors import InputError
 
 
@@ -149,7 +149,7 @@ def watch(once: bool, as_json: bool, **flags: Any) -> None:
     from fleetfuse.cli.watching import live_view, print_status
 
     if once or as_json:
-        (options.print_json if as_json else print_status)(fleetfuse.status(**flags))
+        (output.print_json if as_json else print_status)(fleetfuse.status(**flags))
     else:
         with live_view() as on_status:
             fleetfuse.watch(on_status, **flags)
@@ -179,6 +179,6 @@ def intervene(as_json: bool, **flags: Any) -> None:
     """
     number = fleetfuse.intervene(**flags)
     if as_json:
-        options.print_json({"round": number})
+        output.print_json({"round": number})
     else:
         click.echo(f"In force, and in the log, from round {number:,}.")

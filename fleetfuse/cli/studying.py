@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import fleetfuse
-from fleetfuse.cli import options
+from fleetfuse.cli import options, output
+from fleetfuse.cli.progress import progress_bar
 
 
 @click.command()
@@ -41,7 +42,7 @@ def theory(
     if means is not None:
         fleetfuse.theory_by_round(scenario, out=means, force=force, **flags)
         click.echo(f"Wrote {means}.", err=True)
-    (options.print_json if as_json else print_theory)(predictions)
+    (output.print_json if as_json else print_theory)(predictions)
 
 
 @click.command()
@@ -70,7 +71,7 @@ def balance(scenario: str, as_json: bool, **flags: Any) -> None:
     from fleetfuse.cli.forecasts import print_balance
 
     result = fleetfuse.balance(scenario, **flags)
-    (options.print_json if as_json else print_balance)(result)
+    (output.print_json if as_json else print_balance)(result)
     if flags["out"] is not None:
         click.echo(f"Wrote {flags['out']}.", err=True)
 
@@ -96,12 +97,11 @@ def simulate(scenario: str, as_json: bool, **flags: Any) -> None:
       fleetfuse simulate paper --trials 10000 --rounds 500
     """
     from fleetfuse.cli.forecasts import print_simulations
-    from fleetfuse.cli.progress import progress_bar
 
     with progress_bar("trials") as on_progress:
         simulations = fleetfuse.simulate(scenario, on_progress=on_progress, **flags)
     if as_json:
-        options.print_json({protocol: each.summary() for protocol, each in simulations.items()})
+        output.print_json({protocol: each.summary() for protocol, each in simulations.items()})
     else:
         print_simulations(simulations)
 
@@ -139,9 +139,8 @@ def sweep(scenario: str, **flags: Any) -> None:
       fleetfuse sweep paper --vary agents.agent-1.participation=0.1:1:10 \\
           --vary forgetting=0,0.05 --out sweep.csv
     """
-    from fleetfuse.cli.progress import progress_bar
 
-    with progress_bar("points") as on_progress:
+    with progress_bar("points", at_once=True) as on_progress:
         table = fleetfuse.sweep(scenario, on_progress=on_progress, **flags)
     click.echo(f"Wrote {len(table['protocol']):,} rows to {flags['out']}.", err=True)
 
@@ -172,7 +171,6 @@ def reproduce(**flags: Any) -> None:
     Example:
       fleetfuse reproduce --out figures
     """
-    from fleetfuse.cli.progress import progress_bar
 
     with progress_bar("simulations") as on_progress:
         figures = fleetfuse.reproduce(on_progress=on_progress, **flags)
