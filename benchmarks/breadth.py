@@ -4,23 +4,25 @@ Each is timed once as a process, with its peak memory. Below a few seconds it is
 this warm process, which is the cost of its Python call.
 """
 
-import contextlib
-import io
 import os
 import re
+import shutil
 import subprocess
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import trustme
 
+import fleetfuse
 from benchmarks.analysis import write_log
 from benchmarks.harness import TUNED
 from fleetfuse import scenarios
 from fleetfuse.cli import main as command_line
 from tests.support import mosquitto
 from tests.support.cli import COMMAND, write_toml
+from tests.support.services import Services
 
 SIZES = {  # agents, hypotheses, rounds
     "2 agents": (2, 2, 100),
@@ -40,7 +42,7 @@ def peak_kib(pid):
     return int(found[1]) if found else 0
 
 
-def measure(size, words):
+def measure(size, words, *, repeatable=True):
     """In `words`, OUT stands for a path that is new each time."""
 
     def arguments():
@@ -58,9 +60,9 @@ def measure(size, words):
         errors.seek(0)
         assert process.returncode == 0, (words, errors.read())
     seconds, warm = time.perf_counter() - start, ""
-    for _ in range(2 if seconds < WARM_BELOW else 0):
+    for _ in range(2 if repeatable and seconds < WARM_BELOW else 0):
         start = time.perf_counter()
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        with Path(os.devnull).open("w") as sink, redirect_stdout(sink), redirect_stderr(sink):
             command_line(arguments(), standalone_mode=False)
         warm = f"{time.perf_counter() - start:6.2f} s warm"
     name = " ".join(word for word in words.split()[:2] if word.isalpha() or word.startswith("-"))
@@ -108,6 +110,37 @@ def scenarios_and_logs(folder):
             measure(size, words)
 
 
+def services(folder):
+    """What operators and parties call, with the other side running."""
+    os.chdir(folder)
+    shutil.copytree(Path(__file__).parents[1] / "examples/parties/road", ".", dirs_exist_ok=True)
+    query = "--outcome claim --do assist=on"
+    measure("road", "scenario road --out OUT.toml")
+    measure("the paper", "reproduce --out OUT")
+    for flag in ("", "--in-process"):
+        measure(
+            f"3 parties {flag}", f"identify maker.toml operator.toml insurer.toml {query} {flag}"
+        )
+    with mosquitto.running(folder, TUNED) as broker, Services(folder, broker=broker.url) as others:
+        for party in ("operator", "insurer"):
+            others.start("party", f"{party}.toml")
+        others.run("ask", "maker.toml", *query.split())  # by its end, both listen
+        measure("3 parties", f"ask maker.toml {query} --broker {broker.url}")
+        for size in ("2 agents", "2,000 agents"):
+            write_fleet(*SIZES[size])
+            measure(size, "acl fleet.toml")
+            measure(size, "compose fleet.toml --out OUT")
+            depot = f"depot-{SIZES[size][0]}"
+            fleetfuse.provision("fleet.toml", out=depot, hosts=["localhost"])
+            measure(size, f"revoke {depot} a1", repeatable=False)
+            server = others.start("server", "fleet.toml", "--out", size, "--period", 0.1)
+            while fleetfuse.status(broker=broker.url).stage != "running":
+                pass
+            measure(size, f"watch --once --broker {broker.url}")
+            measure(size, f"intervene --pin a0 --broker {broker.url}")
+            server.kill()
+
+
 def tables(folder):
     os.chdir(folder)
     for rows in (100, 10**5, 10**6):
@@ -124,10 +157,8 @@ def tables(folder):
         agents = " ".join(f"--agent a{k}=c{k}" for k in range(12))
         size = f"{rows:,} rows"
         measure(size, f"fit sensors.csv --label state {agents} --out fitted.toml --force")
-        measure(
-            size,
-            "run fitted.toml --data sensors.csv --rounds 100 --no-report --processes 1 --out OUT",
-        )
+        flags = f"--rows {rows - 99}: --no-report --processes 1"
+        measure(size, f"run fitted.toml --data sensors.csv {flags} --out OUT")
         measure(size, "import scores.csv --values scores --out OUT")
 
 
