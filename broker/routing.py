@@ -3,13 +3,19 @@
 amqtt holds each message against every filter, and walks all of them on each login and each
 subscription. Every agent has a topic of its own, so a round would take time in the square of the
 fleet. This keeps to what a testbed uses: QoS 0, and subscriptions that last as long as the client.
+
+A sender never waits for a receiver, or one frozen agent would stop the server's calls to all.
 """
 
 from collections import defaultdict
 from typing import Any
 
+from amqtt.adapters import StreamWriterAdapter
 from amqtt.broker import Broker
+from amqtt.mqtt.publish import PublishPacket
 from amqtt.session import Session
+
+_MOST_UNREAD_BYTES = 64 * 2**20  # several rounds of the largest fleet; past it, a client misses out
 
 
 class IndexedBroker(Broker):
@@ -35,6 +41,15 @@ class IndexedBroker(Broker):
     ) -> None:
         assert topic is not None
         matching = [each for pattern, each in self._wild if self._matches(topic, pattern)]
+        publish = PublishPacket.build(topic, bytes(data or b""), None, False, qos=0, retain=False)
+        packet = publish.to_bytes()
         for receiver in (*self._exact.get(topic, ()), *matching):
             if receiver.transitions.is_connected() and (handler := self._get_handler(receiver)):
-                await handler.mqtt_publish(topic, data or b"", qos=0, retain=False)
+                _send(packet, handler.writer)
+
+
+def _send(packet: bytes, writer: object) -> None:
+    if isinstance(writer, StreamWriterAdapter) and not writer.is_closed:
+        transport = writer._writer.transport
+        if not transport.is_closing() and transport.get_write_buffer_size() < _MOST_UNREAD_BYTES:
+            transport.write(packet)

@@ -1,9 +1,14 @@
+import asyncio
+
 import aiomqtt
 import psutil
 import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 
 from fleetfuse.testbed.children import Children
 from fleetfuse.testbed.jobs import BrokerJob
+from tests.support.services import until
 
 
 @pytest.fixture(scope="module")
@@ -55,3 +60,20 @@ async def test_anyone_else_is_refused(embedded, login):
     with pytest.raises(aiomqtt.MqttError, match="Not authorized"):
         async with aiomqtt.Client("127.0.0.1", embedded[1], **login):
             pass
+
+
+async def test_a_client_that_has_frozen_holds_up_nobody_else(embedded):
+    frozen = Client(CallbackAPIVersion.VERSION2)  # it reads only while its loop is called
+    frozen.username_pw_set("u", "open-sesame")
+    subscribed = []
+    frozen.on_connect = lambda *_: frozen.subscribe("calls")
+    frozen.on_subscribe = lambda *_: subscribed.append(True)
+    frozen.connect("127.0.0.1", embedded[1])
+    until(lambda: frozen.loop() == 0 and subscribed, "the subscription")
+    login = {"username": "u", "password": "open-sesame"}
+    with frozen.socket():
+        async with asyncio.timeout(20), aiomqtt.Client("127.0.0.1", embedded[1], **login) as live:
+            await live.subscribe("calls")
+            for _ in range(16):  # more than the sockets' buffers hold
+                await live.publish("calls", bytes(2**20))
+                assert len((await anext(live.messages)).payload) == 2**20
