@@ -33,7 +33,7 @@ class Reader:
     def __init__(self, feed: Sensed) -> None:
         self._feed = feed
         self._complaints = self._mismatches = 0
-        self._complained_at = -math.inf
+        self._free_complaints, self._complained_at = _FREE_COMPLAINTS, -math.inf
         self.trouble = ""
         """What went wrong last, unless a good reading has come since."""
         feed.on_skip = lambda error: self._complain("skipped a reading", error)
@@ -101,8 +101,10 @@ class Reader:
 
     def _complain(self, what: str, error: BaseException) -> None:
         self._complaints += 1
-        self.trouble = f"{what}: {describe(error)}"
-        if self._complaints <= _FREE_COMPLAINTS:
+        before, self.trouble = self.trouble, f"{what}: {describe(error)}"
+        if self._free_complaints and self.trouble != before:
+            self._free_complaints -= 1
+            self._complained_at = time.monotonic()
             logger.warning("%s", self.trouble)
         elif time.monotonic() - self._complained_at >= _COMPLAINT_SECONDS:
             self._complained_at = time.monotonic()

@@ -2,9 +2,10 @@
 
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 
 import msgspec
 
@@ -32,15 +33,28 @@ def printer(*, every_round: bool) -> Iterator[Callable[[Decision], None]]:
             put(msgspec.json.encode(decision) + b"\n")
         last = decision
 
-    def write() -> None:
+    def write(output: int) -> None:
         with suppress(OSError):  # nobody reads any more, which is no reason to leave the fleet
             for line in iter(lines.get, b""):
-                os.write(1, line)
+                os.write(output, line)
 
-    writer = threading.Thread(target=write, daemon=True)
-    writer.start()
+    with _output_to_ourselves() as output:
+        writer = threading.Thread(target=write, args=[output], daemon=True)
+        writer.start()
+        try:
+            yield on_decision
+        finally:
+            put(b"")
+            writer.join(_FAREWELL_SECONDS)
+
+
+@contextmanager
+def _output_to_ourselves() -> Iterator[int]:
+    """What a sensor prints goes to standard error, also from a C library or a child process."""
+    output = os.dup(1)  # left open, since the writer may be stuck on it
+    os.dup2(2, 1)
     try:
-        yield on_decision
+        with redirect_stdout(sys.stderr):
+            yield output
     finally:
-        put(b"")
-        writer.join(_FAREWELL_SECONDS)
+        os.dup2(output, 1)

@@ -25,6 +25,9 @@ def settings():
 def own_folder(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(CODE)
     (tmp_path / "lacking.py").write_text("\nimport no_such_library\n")
+    (tmp_path / "script.py").write_text("import sys\nsys.exit()\n")
+    for taken in ("signal", "time"):
+        (tmp_path / f"{taken}.py").write_text(CODE)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     yield
@@ -43,6 +46,9 @@ def test_a_module_is_found_with_or_without_its_suffix(reference):
         ("mine:absent", "has no attribute 'absent'$"),
         ("absent:sound", "No module named 'absent'$"),
         ("lacking:sound", r"No module named 'no_such_library' \(lacking.py, line 2\)$"),
+        ("script:sound", r"SystemExit \(script.py, line 2\)$"),
+        ("signal:sound", "rename signal.py$"),
+        ("time:time", "rename time.py$"),
         ("mine:direct", "direct must be a factory"),
         ("mine:json", "json must be a factory"),
         ("mine:failing", r"JSONDecodeError: .* \(mine.py, line 13\)$"),

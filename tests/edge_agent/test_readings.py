@@ -168,6 +168,22 @@ def test_a_factory_that_returns_one_reading_is_not_taken_for_a_stream_of_its_key
     assert "returned a value of type dict" in reader.trouble
 
 
+def test_a_sensor_that_keeps_failing_alike_is_reported_once_and_a_new_fault_at_once(
+    monkeypatch, caplog
+):
+    monkeypatch.setattr("edge_agent.sensors._REOPEN_SECONDS", 0)
+    faults = ["unplugged"] * 9 + ["overheated"]
+
+    def sensor():
+        if faults:
+            raise InputError(faults.pop(0))
+        return []
+
+    Reader(feed := joined(BY_SCORES)).start(sensor)
+    until(lambda: feed.exhausted, "the reader to end")
+    assert [message.split()[-1] for message in caplog.messages] == ["unplugged", "overheated"]
+
+
 def test_before_the_welcome_a_bad_reading_does_not_displace_a_good_one_either(caplog):
     feed = Sensed("a", BY_SCORES)
     feed.offer(GOOD)
