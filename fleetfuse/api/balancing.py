@@ -54,7 +54,7 @@ def balance(
 
     if run is None:
         if labels is not None or label is not None:
-            raise InputError("labels say what was true in a run, so they need --run")
+            raise InputError("--labels and --label say what was true in a run, so they need --run")
         source, loaded = scenario, modelled(scenario, protocol=protocol)
         with located(scenarios.title(source)):
             problem = Problem.stated(loaded)

@@ -119,7 +119,7 @@ def acl(
         raise InputError("there is nobody to list; give a SCENARIO, --party or --reader")
     if not re.fullmatch(r"[\w.@-]{0,100}", user_prefix):
         raise InputError(
-            f"the user prefix cannot be {quote(user_prefix)}; use letters, digits, and . _ - @"
+            f"--user-prefix cannot be {quote(user_prefix)}; use letters, digits, and . _ - @"
         )
     return mosquitto.acl(member.grant(user_prefix + member.service, topics) for member in members)
 
@@ -138,7 +138,7 @@ def compose(
     members = members_of(source.scenario, (), {})
     check_period(period)
     if not re.fullmatch(r"\w[\w./:@-]*", image, re.ASCII):
-        raise InputError(f"the image cannot be {quote(image)}; write NAME or NAME:TAG")
+        raise InputError(f"--image cannot be {quote(image)}; write NAME or NAME:TAG")
     with opened(Path(out)) as store, _writing(store, testbed=True) as register:
         register.hosts, register.period = [BROKER], period
         issued = issue(store, register, members, source)
@@ -156,12 +156,12 @@ def _read(source: scenarios.ScenarioSource | None, **overrides: object) -> Fleet
 
 def _check_listener(port: int | None, bind: str | None) -> None:
     if port is not None and not 0 < port < 2**16:
-        raise InputError(f"the port must be 1 to 65,535, not {quote(port)}")
+        raise InputError(f"--port cannot be {quote(port)}; give 1 to 65,535")
     try:
         if bind is not None:
             ipaddress.ip_address(bind.replace("%", "?"))  # a zone may hold any text
     except ValueError:
-        raise InputError(f"the address to bind cannot be {quote(bind)}; give an IP") from None
+        raise InputError(f"--bind cannot be {quote(bind)}; give an IP") from None
 
 
 @contextmanager

@@ -1,11 +1,11 @@
 """New runs from evidence that is already known: a replay of a log, or another system's CSV."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
 from fleetfuse import folders, scenarios
-from fleetfuse.api import FilePath, Progress, Time, several
+from fleetfuse.api import FilePath, Pins, Progress, Time, beliefs_of, several
 from fleetfuse.api.logs import analyze, window_of
 from fusion_core.errors import InputError
 from fusion_core.models import Scores
@@ -25,11 +25,11 @@ def replay(
     run: FilePath,
     out: FilePath,
     *,
-    pin: str | Mapping[str, str | Sequence[float]] | None = None,
+    pin: Pins | None = None,
     log_pin: Mapping[str, Sequence[float]] | None = None,
-    idle: Idle = "silent",
-    release: str | Sequence[str] = (),
-    mute: str | Sequence[str] = (),
+    idle: Idle | None = None,
+    release: Iterable[str] = (),
+    mute: Iterable[str] = (),
     weight: Mapping[str, float] | None = None,
     rounds: str | None = None,
     since: Time | None = None,
@@ -49,9 +49,9 @@ def replay(
     The pooling rule and the guard stay as they were in the run, unless given.
     """
     changes = Changes(
-        pin={pin: "uniform"} if isinstance(pin, str) else pin or {},
+        pin=beliefs_of(pin or {}),
         log_pin=log_pin or {},
-        idle=idle,
+        idle=idle or "silent",
         release=several(release),
         mute=several(mute),
         weight=weight or {},
@@ -78,7 +78,7 @@ def import_run(
     time: str | None = None,
     agent: str | None = None,
     label: str | None = None,
-    probability: str | Sequence[str] = (),
+    probability: Iterable[str] = (),
     period: float | None = None,
     weight: Mapping[str, float] | None = None,
     forgetting: float | None = None,

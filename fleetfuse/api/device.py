@@ -37,7 +37,7 @@ class Device:
     def sensed(self, own_model: OwnModel | None, max_age: float | None, *, logits: bool) -> Sensed:
         own, hypotheses = self._own, self._scenario.hypotheses if self._scenario else None
         if max_age is not None and not max_age > 0:
-            raise InputError(f"--max-age must be above 0 seconds, not {max_age:g}")
+            raise InputError(f"--max-age cannot be {max_age:g}; give more than 0 seconds")
         if logits and (own_model or own.model):
             raise InputError("--logits is for an agent without a model, and this one has one")
         scores = Scores(input="logits" if logits else "probabilities")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fleetfuse.api import FilePath
+from fleetfuse.api import FilePath, several
 from fusion_core.errors import InputError
 from fusion_core.files import check_writable, create_text
 from fusion_core.spans import Span
@@ -31,7 +31,7 @@ def fit(
         if Path(out).resolve() == Path(data).resolve():
             raise InputError(f"{out}: this is the recording itself; choose another name")
         check_writable(Path(out), force=force)
-    columns = {name: [each] if isinstance(each, str) else each for name, each in agents.items()}
+    columns = {name: several(each) for name, each in agents.items()}
     result = fitting.fit(
         Path(data), label, columns, models or {}, Span.parse("rows", rows), forgetting
     )

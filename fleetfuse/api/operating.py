@@ -1,10 +1,10 @@
 """Watching a running fleet, and intervening in it."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from typing import Unpack
 
-from fleetfuse.api import several
+from fleetfuse.api import Pins, beliefs_of, several
 from fleetfuse.api.places import topics_of
 from fleetfuse.operate.nodes import Intervener, Watcher, no_server
 from fusion_core.address import Address, Login
@@ -58,7 +58,7 @@ def watch(
 def intervene(
     *,
     broker: str,
-    pin: Mapping[str, str | Sequence[float]] | None = None,
+    pin: Pins | None = None,
     release: Iterable[str] = (),
     fleet: str | None = None,
     prefix: str = DEFAULT_PREFIX,
@@ -69,7 +69,7 @@ def intervene(
     It returns that round's number, once the round is in the log.
     """
     pins, released = {}, several(release)
-    for name, belief in (pin or {}).items():
+    for name, belief in beliefs_of(pin or {}).items():
         with located(f"the pin of {quote(name)}"):
             pins[name] = read_key("belief", belief, InterventionKeys) or "uniform"
     if not pins and not released:

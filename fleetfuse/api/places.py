@@ -18,5 +18,5 @@ def topics_of(fleet: str | None, prefix: str, scenario: Scenario | None = None) 
 def check_period(period: float) -> None:
     if not MIN_PERIOD <= period <= MAX_PERIOD:
         raise InputError(
-            f"the period must be {MIN_PERIOD:g} to {MAX_PERIOD:,} seconds, not {quote(period)}"
+            f"--period cannot be {quote(period)}; give {MIN_PERIOD:g} to {MAX_PERIOD:,} seconds"
         )

@@ -37,7 +37,7 @@ def theory(
     `strength` is the lie, in nats, for which the smallest coalition is found.
     """
     if not 0 <= strength <= MAX_EVIDENCE:
-        raise InputError(f"strength cannot be {strength:g}; give 0 to {MAX_EVIDENCE:g} nats")
+        raise InputError(f"--strength cannot be {strength:g}; give 0 to {MAX_EVIDENCE:g} nats")
     loaded = modelled(scenario, rounds=rounds)
     if loaded.guard:
         logger.warning("the theory is that of the fleet without its guard; `simulate` has it on")

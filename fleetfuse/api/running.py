@@ -51,7 +51,7 @@ def run(
         raise InputError("--rows and --label choose from a recording, so they need --data")
     if unknown := login.keys() - Login.__annotations__:
         raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
-    if broker is None and any(value for key, value in login.items() if key != "password"):
+    if broker is None and any(login.values()):
         raise InputError("a login or a certificate is for a broker of your own; give --broker")
     if period is not None:
         check_period(period)

@@ -6,11 +6,12 @@ Heavy imports wait until a subcommand runs, so that `--help` answers at once.
 import io
 import logging
 import sys
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import click
 
 from fleetfuse.cli.analyzing import analyze, export, report
+from fleetfuse.cli.connecting import note_folder
 from fleetfuse.cli.deploying import acl, compose, provision, revoke
 from fleetfuse.cli.deriving import import_run, replay
 from fleetfuse.cli.fitting import fit
@@ -52,7 +53,7 @@ TASKS = [
     Task(
         "Ask causal questions across parties",
         [identify, party, ask],
-        "identify maker.toml operator.toml --outcome crash --do assist=on",
+        "identify maker.toml operator.toml --outcome claim --do assist=on",
     ),
 ]
 
@@ -82,6 +83,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (FleetfuseError, KeyboardInterrupt) as error:
+            if isinstance(error, FleetfuseError):
+                note_folder(ctx, error)
+            elif sys.stderr.isatty():
+                click.echo(err=True)  # the terminal has echoed ^C
             parts = [str(error) or "interrupted", *getattr(error, "__notes__", [])]
             click.echo(f"error: {'; '.join(parts)}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
@@ -95,6 +100,14 @@ class _Commands(click.Group):
         except click.UsageError as error:
             click.echo(f"error: {error.format_message()}{_variable_for(error)}", err=True)
             ctx.exit(2)
+
+
+class _Notes(logging.StreamHandler[TextIO]):
+    """Looks up standard error each time, since a progress bar takes it over to stay below."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stderr
+        super().emit(record)
 
 
 @click.group(
@@ -111,7 +124,7 @@ def main() -> None:
     """
     notices = logging.getLogger("fleetfuse")
     if not notices.handlers:
-        notices.addHandler(logging.StreamHandler())
+        notices.addHandler(_Notes())
         notices.handlers[0].setFormatter(logging.Formatter("note: %(message)s"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

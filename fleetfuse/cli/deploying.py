@@ -13,20 +13,19 @@ if TYPE_CHECKING:
     from fleetfuse.api.deploying import Deployment
 
 out = click.option(
-    "--out", required=True, metavar="DIR", help="A new folder, or one to bring up to date."
+    "--out", required=True, metavar="FOLDER", help="A new folder, or one to bring up to date."
 )
-readers = click.option(
+readers = options.repeated(
     "--reader",
     "readers",
-    multiple=True,
     metavar="NAME",
-    help="Another system, which may read the decisions. Repeat for several.",
+    help="Another system, which may read the decisions.",
 )
 parties = options.pairs(
     "--party",
     "parties",
     "NAME=NEIGHBOUR,...",
-    "A party to causal queries, and those it shares with. Repeat for each.",
+    "A party to causal queries, and those it shares with.",
     options.words,
 )
 
@@ -34,17 +33,16 @@ parties = options.pairs(
 @click.command()
 @click.argument("scenario", required=False)
 @out
-@click.option(
+@options.repeated(
     "--host",
     "hosts",
-    multiple=True,
     metavar="NAME_OR_IP",
-    help="Where devices reach the broker. Repeat for several; devices use the first.",
+    help="Where devices reach the broker. They use the first that is given.",
 )
 @click.option("--port", type=int, metavar="PORT", help="The broker's port.  [default: 8883]")
 @click.option("--bind", metavar="IP", help="Where the broker listens.  [default: everywhere]")
 @click.option(
-    "--period", type=float, metavar="SECONDS", help="The length of a round.  [default: 1]"
+    "--period", type=float, metavar="SECONDS", help="The length of a round.  [default: 1.0]"
 )
 @options.fleet
 @click.option("--prefix", metavar="LEVELS", help="The topics' first levels.  [default: fleetfuse]")
@@ -82,7 +80,7 @@ def provision(scenario: str | None, as_json: bool, **flags: Any) -> None:
 
 
 @click.command()
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", metavar="FOLDER")
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @click.option(
     "--role",
@@ -93,7 +91,7 @@ def provision(scenario: str | None, as_json: bool, **flags: Any) -> None:
 def revoke(folder: str, names: tuple[str, ...], role: str | None, as_json: bool) -> None:
     """Cut off an agent or another client, even while it is connected.
 
-    DIR is the --out of `provision` or `compose`. It takes effect when the broker reloads.
+    FOLDER is the --out of `provision` or `compose`. It takes effect when the broker reloads.
 
     \b
     Example:
@@ -135,14 +133,7 @@ def acl(scenario: str | None, **flags: Any) -> None:
 @click.command()
 @click.argument("scenario")
 @out
-@click.option(
-    "--period",
-    type=float,
-    default=0.1,
-    show_default=True,
-    metavar="SECONDS",
-    help="The length of a round.",
-)
+@options.period(0.1)
 @options.rounds
 @click.option(
     "--image",
@@ -151,7 +142,8 @@ def acl(scenario: str | None, **flags: Any) -> None:
     metavar="NAME",
     help="The image of every container but the broker.",
 )
-def compose(scenario: str, **flags: Any) -> None:
+@options.as_json
+def compose(scenario: str, as_json: bool, **flags: Any) -> None:
     """Write a Docker Compose testbed, with a container for each agent.
 
     \b
@@ -159,6 +151,9 @@ def compose(scenario: str, **flags: Any) -> None:
       fleetfuse compose road --out testbed --rounds 600
     """
     done = fleetfuse.compose(scenario, **flags)
+    if as_json:
+        _print_json(done)
+        return
     click.echo(f"Wrote {done.folder / 'compose.yaml'}. After `make images`, start it with:")
     click.echo(f"  {_in(done)} docker compose run --rm analysis")
     click.echo(f"The report will be {done.folder / 'results' / f'{done.log}.html'}.")

@@ -21,8 +21,8 @@ from fleetfuse.cli.progress import progress_bar
     options.numbers,
 )
 @options.idle
-@click.option("--release", multiple=True, metavar="NAME", help="Take away a pin that the run had.")
-@click.option("--mute", multiple=True, metavar="NAME", help="Make an agent absent.")
+@options.repeated("--release", metavar="NAME", help="Take away a pin that the run had.")
+@options.repeated("--mute", metavar="NAME", help="Make an agent absent.")
 @options.pairs(
     "--weight",
     "weight",
@@ -47,12 +47,12 @@ from fleetfuse.cli.progress import progress_bar
 @options.pooling
 @options.guard
 @options.as_json
-def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
+def replay(run: str, out: str, as_json: bool, **flags: Any) -> None:
     """Ask what would have happened, and get the answer as a new run.
 
-    A NAME is that of an agent or a group, or a pattern, and each flag that takes one may be
-    repeated. Pins, releases, mutes and weights hold in the given rounds or times, or else
-    throughout. Whatever no flag changes stays as it was in the run.
+    A NAME is that of an agent or a group, or a pattern. Pins, releases, mutes and weights hold in
+    the given rounds or times, or else throughout. The other changes hold throughout. Whatever no
+    flag changes stays as it was in the run.
 
     \b
     Examples:
@@ -61,9 +61,7 @@ def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
       fleetfuse replay runs/lie --guard --out runs/guarded
     """
     with progress_bar("rounds") as on_progress:
-        analysis = fleetfuse.replay(
-            run, out, idle=idle or "silent", on_progress=on_progress, **flags
-        )
+        analysis = fleetfuse.replay(run, out, on_progress=on_progress, **flags)
     output.show(analysis, as_json=as_json)
 
 
@@ -74,7 +72,7 @@ def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
     "--values",
     type=click.Choice(["scores", "posteriors"], case_sensitive=False),
     help="Whether each value comes from one observation, or is a running posterior with its prior "
-    "beside it. Only a file from `export --uplinks` can do without this.",
+    "beside it. Only fleetfuse's own export of uplinks can do without this.",
 )
 @click.option("--logs", is_flag=True, help="The values are logarithms or logits.")
 @click.option(
@@ -121,7 +119,7 @@ def replay(run: str, out: str, idle: Any, as_json: bool, **flags: Any) -> None:
     "--weight",
     "weight",
     "NAME=WEIGHT",
-    "An agent's weight, where each of the others has 1. Repeat for several.",
+    "An agent's weight, where each of the others has 1.",
     float,
 )
 @options.forgetting

@@ -16,16 +16,19 @@ from fleetfuse.cli import options, output
     "--agent",
     "agents",
     "NAME=COLUMN,...",
-    "An agent and its columns, which may be patterns. Repeat for each agent.",
+    "An agent and its columns, which may be patterns.",
     options.words,
     required=True,
 )
 @options.pairs(
-    "--model", "models", "NAME=KIND", "gaussian (default), categorical, poisson, scores or logits."
+    "--model",
+    "models",
+    "NAME=KIND",
+    "gaussian, categorical, poisson, scores or logits.  [default: gaussian]",
 )
 @options.forgetting
 @options.rows
-@click.option("--out", required=True, metavar="SCENARIO", help="The TOML file to write.")
+@click.option("--out", required=True, metavar="FILE.toml", help="The scenario to write.")
 @options.force
 @options.as_json
 def fit(data: str, as_json: bool, **flags: Any) -> None:

@@ -106,7 +106,9 @@ def _print_exposure(predictions: Mapping[Protocol, Prediction]) -> None:
         if named:
             say("a → b: while a is true, a lie for b", style="dim")
         say()
-        say(f"The fewest agents that do so together, at {each[0].exposure.strength:g} nats:")
+        strength = each[0].exposure.strength
+        nats = "1 nat" if strength == 1 else f"{strength:g} nats"
+        say(f"The fewest agents that do so together, at {nats}:")
         for protocol, prediction in predictions.items():
             if coalition := prediction.exposure.coalition:
                 say(f"- {protocol}: {coalition_sentence(coalition)}")

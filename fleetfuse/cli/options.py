@@ -1,27 +1,39 @@
 """Flags that several commands share."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import click
 
 from fusion_core.errors import InputError, quote
 
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+def together(*options: Decorator) -> Decorator:
+    """Several flags as one decorator, in the order in which the help lists them."""
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
+def repeated(*names: str, help: str, **settings: Any) -> Decorator:
+    words, gap, default = help.partition("  [")
+    return click.option(
+        *names, multiple=True, help=f"{words} Repeatable.{gap}{default}", **settings
+    )
+
+
 PROTOCOL = click.Choice(["synchronous", "asymmetric", "symmetric"], case_sensitive=False)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-force = click.option("--force", is_flag=True, help="Replace the file if it exists.")
+force = click.option("--force", is_flag=True, help="Replace what is already there.")
 rows = click.option(
     "--rows", metavar="FIRST:LAST", help="Only these rows of data, from 1: 1:500, or 501:"
 )
-protocols = click.option(
-    "--protocol",
-    "protocols",
-    type=PROTOCOL,
-    multiple=True,
-    help="Repeat for several.  [default: all]",
+protocols = repeated(
+    "--protocol", "protocols", type=PROTOCOL, help="Keep to this protocol.  [default: all]"
 )
 idle = click.option(
     "--idle",
@@ -64,37 +76,26 @@ pooling = click.option(
 )
 guard = click.option("--guard/--no-guard", default=None, help="Set aside agents that lie or fail.")
 
-Command = Callable[..., Any]
-
-
-def window(command: Command) -> Command:
-    for option in (
-        click.option("--until", metavar="TIME", help="Only the rounds up to this time."),
-        click.option("--since", metavar="TIME", help="ISO 8601 (UTC by default) or Unix seconds."),
-        click.option("--rounds", metavar="FIRST:LAST", help="Only these rounds: 500:900, or 500:"),
-    ):
-        command = option(command)
-    return command
-
-
-def labels(command: Command) -> Command:
-    for option in (
-        click.option(
-            "--label", metavar="COLUMN", help="Their column.  [default: truth, label or state]"
-        ),
-        click.option("--labels", metavar="CSV", help="What was true, by round or by time."),
-    ):
-        command = option(command)
-    return command
-
-
-SERVICE = {"auto_envvar_prefix": "FLEETFUSE"}
-"""As a command's `context_settings`, it lets FLEETFUSE_NAME stand for --name, and so on."""
+window = together(
+    click.option("--rounds", metavar="FIRST:LAST", help="Only these rounds: 500:900, or 500:"),
+    click.option(
+        "--since",
+        metavar="TIME",
+        help="Only the rounds from this time: ISO 8601 (UTC by default) or Unix seconds.",
+    ),
+    click.option("--until", metavar="TIME", help="Only the rounds up to this time."),
+)
+labels = together(
+    click.option("--labels", metavar="CSV", help="What was true, by round or by time."),
+    click.option(
+        "--label", metavar="COLUMN", help="Their column.  [default: truth, label or state]"
+    ),
+)
 
 fleet = click.option(
     "--fleet",
     metavar="NAME",
-    help="It names the topics.  [default: the scenario's, or else default]",
+    help="It names the topics.  [default: a SCENARIO's own, or else default]",
 )
 prefix = click.option(
     "--prefix",
@@ -105,47 +106,15 @@ prefix = click.option(
 )
 
 
-def login(command: Command) -> Command:
-    """The command gets a Login, less its password."""
-    for option in (
-        click.option("--password-file", metavar="FILE", help="Or set FLEETFUSE_PASSWORD."),
-        click.option("--user", metavar="NAME", help="For a broker that wants a login."),
-        click.option("--key", metavar="FILE", help="Its key."),
-        click.option("--cert", metavar="FILE", help="This client's certificate."),
-        click.option(
-            "--ca", metavar="FILE", help="The broker's authority.  [default: the system's]"
-        ),
-        click.option(
-            "--credentials", metavar="FOLDER", help="Holds ca.crt, client.crt and client.key."
-        ),
-    ):
-        command = option(command)
-    return command
-
-
-def connection(command: Command) -> Command:
-    """For a command with the settings of SERVICE. It gets `broker`, `prefix` and a Login."""
-
-    def public(context: click.Context, _option: click.Parameter, url: str) -> str:
-        from fusion_core.address import Address
-
-        typed = context.get_parameter_source("broker") == click.core.ParameterSource.COMMANDLINE
-        if typed and Address.parse(url).password:
-            raise InputError(
-                "a password in --broker shows in the process list; "
-                "use --user with --password-file or FLEETFUSE_PASSWORD"
-            )
-        context.params["password"] = os.environ.get("FLEETFUSE_PASSWORD")
-        return url
-
-    broker = click.option(
-        "--broker",
-        required=True,
-        metavar="URL",
-        callback=public,
-        help="mqtt://host:port, or mqtts://host:port for TLS.",
+def period(default: float) -> Decorator:
+    return click.option(
+        "--period",
+        type=float,
+        default=default,
+        show_default=True,
+        metavar="SECONDS",
+        help="The length of a round.",
     )
-    return broker(login(prefix(command)))
 
 
 def pairs(
@@ -157,7 +126,7 @@ def pairs(
     *,
     bare: str | None = None,
     required: bool = False,
-) -> Callable[[Command], Command]:
+) -> Decorator:
     """A flag repeated as NAME=VALUE, which gives a dict. `bare` is the value of NAME alone."""
 
     def parse(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> object:
@@ -173,9 +142,7 @@ def pairs(
                 raise InputError(f"{flag} cannot be {quote(text)}; write {form}")
         return found
 
-    return click.option(
-        flag, name, multiple=True, metavar=form, callback=parse, help=help, required=required
-    )
+    return repeated(flag, name, metavar=form, callback=parse, help=help, required=required)
 
 
 def words(text: str) -> list[str]:

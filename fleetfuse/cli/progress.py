@@ -46,8 +46,7 @@ def _display(unit: str) -> Iterator[Progress]:
         return
     with progress.Progress(
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TextColumn(unit),
+        progress.TextColumn(f"{{task.completed:,}} of {{task.total:,}} {unit}"),
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,

@@ -8,67 +8,58 @@ import click
 
 import fleetfuse
 from fleetfuse.cli import options, output
+from fleetfuse.cli.connecting import SERVICE, connection
 from fleetfuse.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from causal_parties import Answer
 
-
-def _query(command: options.Command) -> options.Command:
-    for option in (
-        options.as_json,
-        click.option(
-            "--timeout",
-            type=float,
-            default=10,
-            show_default=True,
-            metavar="SECONDS",
-            help="A party that is silent for so long ends the query.",
-        ),
-        click.option(
-            "--seed",
-            type=int,
-            default=1,
-            show_default=True,
-            metavar="N",
-            help="The seed of the replicates.",
-        ),
-        click.option(
-            "--replicates",
-            type=int,
-            default=1000,
-            show_default=True,
-            metavar="N",
-            help="Bootstrap draws for the intervals; 0 gives none.",
-        ),
-        click.option(
-            "--check",
-            is_flag=True,
-            help="Use the diagrams alone, without data. Values may then be left out.",
-        ),
-        options.pairs(
-            "--versus",
-            "versus",
-            "X=VALUE",
-            "Contrast with a second treatment: --do with these values changed.",
-        ),
-        options.pairs("--given", "given", "Z=VALUE", "Evidence. Repeat for several.", bare=" "),
-        options.pairs("--do", "do", "X=VALUE", "The treatment. Repeat for several.", bare=" "),
-        click.option(
-            "--outcome",
-            multiple=True,
-            required=True,
-            metavar="Y",
-            help="The variable asked about. Repeat for a joint distribution.",
-        ),
-    ):
-        command = option(command)
-    return command
+query = options.together(
+    options.repeated(
+        "--outcome",
+        required=True,
+        metavar="Y",
+        help="The variable asked about; several give a joint distribution.",
+    ),
+    options.pairs("--do", "do", "X=VALUE", "The treatment.", bare=" "),
+    options.pairs("--given", "given", "Z=VALUE", "Evidence.", bare=" "),
+    options.pairs(
+        "--versus",
+        "versus",
+        "X=VALUE",
+        "Contrast with a second treatment: --do with these values changed.",
+    ),
+    click.option(
+        "--check",
+        is_flag=True,
+        help="Use the diagrams alone, without data. Values may then be left out.",
+    ),
+    click.option(
+        "--replicates",
+        type=int,
+        default=1000,
+        show_default=True,
+        metavar="N",
+        help="Bootstrap draws for the intervals; 0 gives none.",
+    ),
+    click.option(
+        "--seed", type=int, default=1, show_default=True, metavar="N", help="Of the replicates."
+    ),
+    click.option(
+        "--timeout",
+        type=float,
+        default=10,
+        show_default=True,
+        metavar="SECONDS",
+        help="A party that is silent for so long ends the query.",
+    ),
+    options.as_json,
+)
 
 
 @click.command()
 @click.argument("parties", metavar="PARTY.toml...", nargs=-1, required=True)
-@_query
+@query
 @click.option("--in-process", is_flag=True, help="Start no broker and no process; it is quicker.")
 def identify(parties: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Answer a causal query from parties on this machine.
@@ -84,28 +75,27 @@ def identify(parties: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     _answer(lambda **more: fleetfuse.identify(parties, **flags, **more), as_json=as_json)
 
 
-@click.command(context_settings=options.SERVICE)
+@click.command(context_settings=SERVICE)
 @click.argument("file", metavar="PARTY.toml")
-@options.connection
-@options.fleet
+@connection
 def party(file: str, **flags: Any) -> None:
     """Serve one party's share of other parties' queries.
 
     It reads its data once, and serves until stopped.
 
     \b
-    Example:
-      fleetfuse party operator.toml --broker mqtts://hub.example:8883 --credentials operator
+    Examples:
+      fleetfuse party operator.toml --broker mqtt://127.0.0.1:1883
+      fleetfuse party operator.toml --folder /srv/party
     """
     logging.getLogger("fleetfuse").setLevel(logging.INFO)
     fleetfuse.serve_party(file, **flags)
 
 
-@click.command(context_settings=options.SERVICE)
+@click.command(context_settings=SERVICE)
 @click.argument("file", metavar="PARTY.toml")
-@_query
-@options.connection
-@options.fleet
+@query
+@connection
 def ask(file: str, as_json: bool, **flags: Any) -> None:
     """Put a causal query from one party to the others.
 
@@ -113,8 +103,7 @@ def ask(file: str, as_json: bool, **flags: Any) -> None:
 
     \b
     Example:
-      fleetfuse ask maker.toml --broker mqtts://hub.example:8883 --credentials maker \\
-          --outcome incident --do assist=on
+      fleetfuse ask maker.toml --broker mqtt://127.0.0.1:1883 --outcome incident --do assist=on
     """
     _answer(lambda **more: fleetfuse.ask(file, **flags, **more), as_json=as_json)
 

@@ -1,6 +1,5 @@
 """The commands that lead to a run: `scenario` and `run`."""
 
-import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import click
 
 import fleetfuse
 from fleetfuse.cli import options, output
+from fleetfuse.cli.connecting import login
 from fleetfuse.cli.progress import progress_bar
 
 
@@ -22,18 +22,22 @@ from fleetfuse.cli.progress import progress_bar
 @options.rows
 @click.option("--label", metavar="COLUMN", help="The recording's column that holds the truth.")
 @click.option("--broker", metavar="URL", help="Use mqtt://host:port, not the embedded broker.")
-@options.login
+@login
 @click.option(
     "--processes",
     type=click.IntRange(1),
     metavar="N",
-    help="Pack the agents into so many processes.",
+    help="Pack the agents into so many processes.  [default: one each; past 64, one a core]",
 )
 @click.option("--period", type=float, metavar="SECONDS", help="Real-time rounds, not lockstep.")
-@click.option("--report/--no-report", default=True, help="Write report.html beside the log.")
+@click.option(
+    "--report/--no-report", default=True, help="Write report.html beside the log.  [default: on]"
+)
 @options.as_json
 def run(scenario: str, as_json: bool, **flags: Any) -> None:
     """Run a fleet over MQTT, log it, and compare it with the theory.
+
+    Without a SCENARIO, it runs `paper`.
 
     \b
     Examples:
@@ -43,8 +47,6 @@ def run(scenario: str, as_json: bool, **flags: Any) -> None:
     """
     from fleetfuse.api.running import REPORT_NAME
 
-    if "@" in (flags["broker"] or "") or flags["user"]:
-        flags["password"] = os.environ.get("FLEETFUSE_PASSWORD")
     with progress_bar("rounds", at_once=True) as on_progress:
         analysis = fleetfuse.run(scenario, on_progress=on_progress, **flags)
     output.show(analysis, as_json=as_json)
@@ -54,7 +56,7 @@ def run(scenario: str, as_json: bool, **flags: Any) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--out", metavar="FILE", help="Where to write it.  [default: standard output]")
+@click.option("--out", metavar="FILE.toml", help="The file to write.  [default: standard output]")
 @options.force
 def scenario(name: str, out: str | None, force: bool) -> None:
     """Write out `paper` or `road` as a commented file to edit.

@@ -1,43 +1,20 @@
 """The commands of a lasting fleet: `server`, `agent`, `watch` and `intervene`."""
 
 import os
-import sys
-from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import click
 
 import fleetfuse
 from fleetfuse.cli import options, output
-from fusion_core.errors import InputError
+from fleetfuse.cli.connecting import SERVICE, connection
 
-
-def _enter(_context: click.Context, _option: click.Parameter, given: str | None) -> None:
-    from fleetfuse.deploy.variables import variables_in
-
-    if given is not None:
-        try:
-            os.environ.update(variables_in(Path(given)))
-            os.chdir(given)
-        except OSError as error:
-            raise InputError(f"{given}: cannot use the folder: {error.strerror}") from None
-
-
-folder = click.option(
-    "--folder",
-    metavar="DIR",
-    is_eager=True,
-    expose_value=False,
-    callback=_enter,
-    help="Run in this provisioned folder, with the settings in its fleetfuse.env and local.env.",
-)
 health = click.option(
     "--health", metavar="FILE", help="A file to touch every second while all is well."
 )
 
 
-@click.command(context_settings=options.SERVICE)
+@click.command(context_settings=SERVICE)
 @click.argument("scenario", envvar="FLEETFUSE_SCENARIO")
 @click.option(
     "--out",
@@ -45,14 +22,7 @@ health = click.option(
     metavar="RUN",
     help="The folder of the log. One that exists is continued.",
 )
-@click.option(
-    "--period",
-    type=float,
-    default=1.0,
-    show_default=True,
-    metavar="SECONDS",
-    help="The length of a round.",
-)
+@options.period(1.0)
 @click.option(
     "--rounds",
     type=click.IntRange(1),
@@ -65,9 +35,7 @@ health = click.option(
     help="Serve metrics for Prometheus, on loopback unless a host is given.",
 )
 @health
-@folder
-@options.fleet
-@options.connection
+@connection
 def server(scenario: str, **flags: Any) -> None:
     """Fuse a fleet's beliefs in real time, until stopped.
 
@@ -75,13 +43,14 @@ def server(scenario: str, **flags: Any) -> None:
     --broker, and so on for every flag.
 
     \b
-    Example:
+    Examples:
       fleetfuse server road --broker mqtt://127.0.0.1:1883 --out runs/depot --period 0.2
+      fleetfuse server --folder depot/server
     """
     fleetfuse.serve(scenario, **flags)
 
 
-@click.command(context_settings=options.SERVICE)
+@click.command(context_settings=SERVICE)
 @click.argument("scenario", required=False, envvar="FLEETFUSE_SCENARIO")
 @click.option(
     "--name", required=True, metavar="NAME", help="The agent's name in the server's scenario."
@@ -108,9 +77,7 @@ def server(scenario: str, **flags: Any) -> None:
 )
 @click.option("--every-round", is_flag=True, help="Print each decision, not only a changed one.")
 @health
-@folder
-@options.fleet
-@options.connection
+@connection
 def agent(scenario: str | None, every_round: bool, **flags: Any) -> None:
     """Join a fleet as one agent, and print its decisions as JSON.
 
@@ -127,24 +94,21 @@ def agent(scenario: str | None, every_round: bool, **flags: Any) -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are tiny
     from fleetfuse.cli.decisions import printer
 
-    # What a sensor prints must not get among the decisions.
-    with printer(every_round=every_round) as on_decision, redirect_stdout(sys.stderr):
+    with printer(every_round=every_round) as on_decision:
         fleetfuse.serve_agent(scenario, on_decision=on_decision, **flags)
 
 
-@click.command(context_settings=options.SERVICE)
+@click.command(context_settings=SERVICE)
 @click.option("--once", is_flag=True, help="Print one status, and stop.")
 @click.option("--json", "as_json", is_flag=True, help="Print one status as JSON, and stop.")
-@folder
-@options.fleet
-@options.connection
+@connection
 def watch(once: bool, as_json: bool, **flags: Any) -> None:
     """Show a running fleet: its belief, its agents and their faults.
 
     \b
     Examples:
       fleetfuse watch --broker mqtt://127.0.0.1:1883 --fleet depot
-      fleetfuse watch --broker mqtts://hub.local --credentials depot/operator --once
+      fleetfuse watch --folder depot/operator --once
     """
     from fleetfuse.cli.watching import live_view, print_status
 
@@ -155,18 +119,11 @@ def watch(once: bool, as_json: bool, **flags: Any) -> None:
             fleetfuse.watch(on_status, **flags)
 
 
-@click.command(context_settings=options.SERVICE)
+@click.command(context_settings=SERVICE)
 @options.pin
-@click.option(
-    "--release",
-    multiple=True,
-    metavar="NAME",
-    help="Take this agent's pin away. Repeat for several.",
-)
+@options.repeated("--release", metavar="NAME", help="Take away an agent's pin.")
 @options.as_json
-@folder
-@options.fleet
-@options.connection
+@connection
 def intervene(as_json: bool, **flags: Any) -> None:
     """Pin or release agents in a running fleet.
 
@@ -175,7 +132,7 @@ def intervene(as_json: bool, **flags: Any) -> None:
     \b
     Examples:
       fleetfuse intervene --broker mqtt://127.0.0.1:1883 --pin bus
-      fleetfuse intervene --broker mqtt://127.0.0.1:1883 --release bus
+      fleetfuse intervene --folder depot/operator --release bus
     """
     number = fleetfuse.intervene(**flags)
     if as_json:

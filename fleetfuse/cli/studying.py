@@ -8,6 +8,17 @@ import fleetfuse
 from fleetfuse.cli import options, output
 from fleetfuse.cli.progress import progress_bar
 
+simulation = options.together(
+    options.protocols,
+    options.idle,
+    options.trials,
+    options.rounds,
+    options.seed,
+    options.pooling,
+    options.guard,
+    options.workers,
+)
+
 
 @click.command()
 @click.argument("scenario")
@@ -29,8 +40,6 @@ def theory(
     scenario: str, means: str | None, strength: float, force: bool, as_json: bool, **flags: Any
 ) -> None:
     """Predict the steady state, impacts and exposure to lies.
-
-    SCENARIO is a TOML file, or the name of a bundled one: paper or road.
 
     \b
     Example:
@@ -62,7 +71,7 @@ def theory(
 def balance(scenario: str, as_json: bool, **flags: Any) -> None:
     """Find the weights that make the largest impact smallest.
 
-    SCENARIO is a TOML file, the name of a bundled one, or the folder of a run.
+    A RUN may stand in for the SCENARIO. Without --out, nothing is written.
 
     \b
     Example:
@@ -78,19 +87,10 @@ def balance(scenario: str, as_json: bool, **flags: Any) -> None:
 
 @click.command()
 @click.argument("scenario")
-@options.protocols
-@options.idle
-@options.trials
-@options.rounds
-@options.seed
-@options.pooling
-@options.guard
-@options.workers
+@simulation
 @options.as_json
 def simulate(scenario: str, as_json: bool, **flags: Any) -> None:
     """Run a scenario many times in memory, beside the theory.
-
-    SCENARIO is a TOML file, or the name of a bundled one: paper or road.
 
     \b
     Example:
@@ -112,34 +112,21 @@ def simulate(scenario: str, as_json: bool, **flags: Any) -> None:
     "--vary",
     "vary",
     "PATH=VALUES",
-    "A key such as forgetting or agents.NAME.weight, and FIRST:LAST:COUNT or a list such as "
-    "1,2,5. Repeat for a grid.",
+    "A key such as forgetting or agents.NAME.weight, and FIRST:LAST:COUNT or a list such as 1,2,5.",
     required=True,
 )
 @click.option("--out", required=True, metavar="FILE.csv", help="The file to write.")
-@options.protocols
-@options.idle
-@options.trials
-@options.rounds
-@options.seed
-@options.pooling
-@options.guard
-@options.workers
-@click.option(
-    "--scheduler", metavar="ADDRESS", help="Compute on the Dask cluster at tcp://host:port."
-)
+@simulation
+@click.option("--scheduler", metavar="URL", help="Compute on the Dask cluster at tcp://host:port.")
 @options.force
 def sweep(scenario: str, **flags: Any) -> None:
     """Simulate a grid of scenarios, into a tidy CSV.
-
-    SCENARIO is a TOML file, or the name of a bundled one: paper or road.
 
     \b
     Example:
       fleetfuse sweep paper --vary agents.agent-1.participation=0.1:1:10 \\
           --vary forgetting=0,0.05 --out sweep.csv
     """
-
     with progress_bar("points", at_once=True) as on_progress:
         table = fleetfuse.sweep(scenario, on_progress=on_progress, **flags)
     click.echo(f"Wrote {len(table['protocol']):,} rows to {flags['out']}.", err=True)
@@ -171,7 +158,6 @@ def reproduce(**flags: Any) -> None:
     Example:
       fleetfuse reproduce --out figures
     """
-
     with progress_bar("simulations") as on_progress:
         figures = fleetfuse.reproduce(on_progress=on_progress, **flags)
     for figure in figures.values():

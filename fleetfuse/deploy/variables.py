@@ -20,8 +20,8 @@ def variables_in(folder: Path) -> dict[str, str]:
     """What a unit gives the service of a provisioned folder: our variables, then the user's."""
     if not (folder / ENV_FILE).exists():
         raise InputError(
-            f"{folder} has no {ENV_FILE}; give a folder that `provision` made for the server, "
-            "an agent or the operator, such as depot/operator"
+            f"{folder} has no {ENV_FILE}; give a folder that `provision` made for a client of "
+            "the broker, such as depot/operator or depot/agents/bus"
         )
     files = (folder / name for name in (ENV_FILE, LOCAL_FILE))
     return {name: value for file in files if file.exists() for name, value in _read(file).items()}

@@ -35,7 +35,7 @@ def pack_agents(agents: tuple[Agent, ...], processes: int | None) -> list[tuple[
                 "packing %d agents into %d processes; --processes chooses", len(agents), processes
             )
     if not 1 <= processes <= MAX_PROCESSES:
-        raise InputError(f"processes must be 1 to {MAX_PROCESSES}, not {processes}")
+        raise InputError(f"--processes cannot be {processes}; give 1 to {MAX_PROCESSES}")
     return [agents[first::processes] for first in range(min(processes, len(agents)))]
 
 

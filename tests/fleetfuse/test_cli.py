@@ -1,6 +1,10 @@
 import ast
+import json
+import os
+import pty
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
@@ -78,12 +82,76 @@ def test_other_commands_refuse_likewise(invoke, words, message):
     assert message in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("words", "function"),
+    [
+        ("server", "serve"),
+        ("agent --name a", "serve_agent"),
+        ("watch --once", "status"),
+        ("intervene", "intervene"),
+        ("party p.toml", "serve_party"),
+        ("ask p.toml --outcome y", "ask"),
+    ],
+)
+def test_a_folder_sets_up_any_client_and_a_missing_file_is_explained(
+    invoke, tmp_path, monkeypatch, words, function
+):
+    def command(*_, **flags):
+        seen.update(flags, folder=Path.cwd())
+        raise fleetfuse.InputError("p.toml: no such file")
+
+    seen, shell = {}, {"FLEETFUSE_PASSWORD": "another broker's", "FLEETFUSE_FLEET": "other"}
+    fleetfuse.provision("road", out="site", hosts="127.0.0.1", fleet="depot")
+    monkeypatch.setattr(os, "environ", os.environ | shell)
+    monkeypatch.setattr(fleetfuse, function, command)
+    result = invoke(*words.split(), "--prefix", "typed", "--folder", "site/server")
+    assert result.stderr.endswith("a relative path starts from site/server\n")
+    expected = {"broker": "mqtts://127.0.0.1:8883", "fleet": "depot", "prefix": "typed"}
+    assert seen.items() >= (expected | {"folder": tmp_path / "site/server"}).items()
+    assert "password" not in seen
+
+
+NOTICE_UNDER_A_BAR = """
+import logging
+from fleetfuse.cli import main
+from fleetfuse.cli.progress import progress_bar
+
+main.callback()
+with progress_bar("rounds", at_once=True) as report:
+    report(1000, 2000)
+    logging.getLogger("fleetfuse").warning("mind")
+"""
+
+
+def test_on_a_terminal_a_notice_does_not_land_on_the_progress_bar():
+    screen, terminal = pty.openpty()
+    command, env = [sys.executable, "-c", NOTICE_UNDER_A_BAR], os.environ | {"TERM": "xterm"}
+    subprocess.run(command, stderr=terminal, env=env, check=True)
+    os.close(terminal)
+    shown = b""
+    with os.fdopen(screen, "rb", 0) as file, suppress(OSError):  # Linux ends it with EIO
+        while more := file.read(4096):
+            shown += more
+    before, found, _ = shown.partition(b"note: mind")
+    assert found
+    assert b"1,000 of 2,000 rounds" in before
+    assert before.endswith(b"\x1b[2K")  # the code that clears the line
+
+
 @pytest.mark.parametrize("name", ["paper", "road"])
 def test_a_bundled_scenario_is_written_out_with_its_comments(invoke, tmp_path, name):
     assert invoke("scenario", name, "--out", "mine.toml").exit_code == 0
     assert (tmp_path / "mine.toml").read_text(encoding="utf-8").count("# ") > 10
     assert invoke("theory", "mine.toml").stdout == invoke("theory", name).stdout != ""
     assert invoke("scenario", name, "--out", "mine.toml").exit_code == 2
+
+
+def test_compose_answers_in_json_as_provision_does(invoke):
+    composed, provisioned = (
+        json.loads(invoke(*words.split(), "--json").stdout)
+        for words in ("compose road --out t", "provision road --host 127.0.0.1 --out p")
+    )
+    assert (composed.keys(), composed["testbed"]) == (provisioned.keys(), True)
 
 
 def test_theory_prints_strict_json_and_writes_the_mean_at_every_round(tmp_path):

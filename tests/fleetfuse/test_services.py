@@ -136,7 +136,7 @@ def test_an_operator_watches_pins_and_scrapes_and_a_second_server_is_turned_away
     assert (services.folder / "healthy").exists()
 
     with pytest.raises(fleetfuse.InputError, match='"taxo" is not one of the agents'):
-        fleetfuse.intervene(release="taxo", **services.where)
+        fleetfuse.intervene(pin="taxo", **services.where)
     released = fleetfuse.intervene(release="taxi", **services.where)
     pinned = [n for block in RunLog(run).blocks() if block.policy.pins for n in block.numbers]
     assert pinned == list(range(first, released))
@@ -148,10 +148,10 @@ def test_an_operator_watches_pins_and_scrapes_and_a_second_server_is_turned_away
 
 
 OWN_CODE = """
-import itertools, math, threading
+import itertools, math, os, threading
 
 def flaky(attempts=itertools.count()):
-    print("opening the camera")
+    print("opening the camera"), os.write(1, b"driver loaded\\n")
     if next(attempts) == 0:
         raise OSError("the camera is unplugged")
     return lambda: 2.0
@@ -199,7 +199,8 @@ def test_real_sensors_join_a_server_without_models_and_a_bad_one_is_only_absent(
     assert "skipped line 1: expected scores by name, such as" in piped.said()
     assert "skipped line 2: it is over 1 MiB long" in piped.said()
     assert "OSError: the camera is unplugged (own.py, line 7)" in flaky.said()
-    assert ("opening" in flaky.said(), "opening" in flaky.printed()) == (True, False)
+    for chatter in ("opening", "driver loaded"):
+        assert (chatter in flaky.said(), chatter in flaky.printed()) == (True, False)
     assert json.loads(flaky.printed().splitlines()[-1]).keys() == {"round", "decision", "belief"}
     run = services.folder / "run"
     analysis, spoke = fleetfuse.analyze(run), fleetfuse.history(run).spoke.sum(axis=0)
