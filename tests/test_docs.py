@@ -7,6 +7,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 import click
 import pytest
 
+import fleetfuse
 from fleetfuse.cli import main
 from fusion_core.models import KINDS
 from fusion_core.scenario import schema
@@ -63,15 +65,27 @@ def test_the_page_of_commands_is_what_make_docs_writes():
     assert text_of("commands.md") == "\n".join(page()) + "\n"
 
 
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The folders that examples give to --folder: those in `depot`, and `.`."""
+    folder = tmp_path_factory.mktemp("site")
+    fleetfuse.provision("road", out=folder / "depot", hosts="127.0.0.1")
+    shutil.copy(folder / "depot/operator/fleetfuse.env", folder)
+    return folder
+
+
 @pytest.mark.parametrize("name", main.commands)
-def test_a_command_explains_each_flag_and_its_examples_parse(name):
+def test_a_command_explains_each_flag_and_its_examples_parse(name, site, monkeypatch):
     command = main.commands[name]
     flags = [each for each in command.params if isinstance(each, click.Option)]
     assert [flag.name for flag in flags if not re.match(r"[^[]", flag.help or "")] == []
     examples = re.findall(rf"fleetfuse {name} ([^&\n]*)", command.help.replace("\\\n", ""))
     assert examples
     for example in examples:
-        command.make_context(name, shlex.split(example))
+        with monkeypatch.context() as patch:
+            patch.chdir(site)
+            patch.setattr(os, "environ", dict(os.environ))
+            command.make_context(name, shlex.split(example))
 
 
 def test_every_scenario_key_is_documented():

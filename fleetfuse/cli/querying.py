@@ -86,7 +86,7 @@ def party(file: str, **flags: Any) -> None:
     \b
     Examples:
       fleetfuse party operator.toml --broker mqtt://127.0.0.1:1883
-      fleetfuse party operator.toml --folder /srv/party
+      fleetfuse party operator.toml --folder .
     """
     logging.getLogger("fleetfuse").setLevel(logging.INFO)
     fleetfuse.serve_party(file, **flags)
