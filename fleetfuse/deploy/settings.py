@@ -9,6 +9,7 @@ import tomlkit
 from fleetfuse.deploy.members import Member
 from fleetfuse.deploy.register import Register
 from fusion_core.scenario import Agent, Scenario
+from fusion_core.scenario.faults import keys_of
 from fusion_core.scenario.schema import Table, fold_keys
 
 SCENARIO_FILE = "scenario.toml"
@@ -49,7 +50,8 @@ def own_scenarios(scenario: Scenario, fleet: str) -> Iterator[tuple[Agent, str]]
             "model": agent.model,
             "link": agent.link,
         }
-        yield agent, f"{shared}\n{_toml({'agents': [own]})}"
+        faults = [{"agent": agent.name} | keys_of(fault, agent) for fault in agent.faults]
+        yield agent, f"{shared}\n{_toml({'agents': [own], 'faults': faults or None})}"
 
 
 def _toml(table: Table) -> str:

@@ -85,6 +85,10 @@ def test_a_device_gets_its_own_part_of_the_scenario_and_the_server_all(tmp_path)
     link = {"loss": 0.1, "delay": [0.1, 0.2], "outages": [{"seconds": 5}]}
     scorer = {"name": "camera", "weight": 0, "link": link, "columns": ["x", "y", "z"]}
     table["agents"] += [scorer | {"model": {"kind": "scores", "cap": 9}}, {"name": "bare"}]
+    table["faults"] = [
+        {"agent": "car", "kind": "inverted", "gain": 5, "on": 10, "off": 40},
+        {"agent": "car-2", "kind": "biased", "offset": 3, "first_round": 500},
+    ]
     whole = scenarios.load(table)
     fleetfuse.provision(table, out=tmp_path, hosts="hub")
     assert scenarios.load(tmp_path / "server/scenario.toml") == whole
