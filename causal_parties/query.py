@@ -112,12 +112,15 @@ class Effort(Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.replicates and not MIN_REPLICATES <= self.replicates <= MAX_REPLICATES:
             raise InputError(
-                f"replicates must be {MIN_REPLICATES} to {MAX_REPLICATES:,}, or 0 for no intervals"
+                f"--replicates cannot be {self.replicates}; "
+                f"give {MIN_REPLICATES} to {MAX_REPLICATES:,}, or 0 for no intervals"
             )
         if not 0 <= self.seed < 2**63:
-            raise InputError("the seed must be a whole number from 0, and below 2^63")
+            raise InputError(f"--seed cannot be {self.seed}; give 0 or more, and less than 2^63")
         if not 0 < self.timeout <= MAX_TIMEOUT:
-            raise InputError(f"the timeout must be above 0 and at most {MAX_TIMEOUT} seconds")
+            raise InputError(
+                f"--timeout cannot be {self.timeout:g}; give above 0 and up to {MAX_TIMEOUT} s"
+            )
 
 
 class Probability(Struct, frozen=True):

@@ -128,7 +128,7 @@ def test_columns_may_be_in_memory(column):
         ({"outcome": "Y", "versus": {"X": 1}}, "needs --do"),
         ({"outcome": "Y", "do": {"X": 1}, "versus": {"X": 1.0}}, "same treatment"),
         ({"outcome": "Y", "do": {"X": 1}, "versus": {"Y": 1}}, "not one of the treated"),
-        ({"outcome": "Y", "replicates": 5}, "replicates must be"),
+        ({"outcome": "Y", "replicates": 5}, "--replicates cannot be 5"),
     ],
 )
 def test_a_faulty_query_is_refused(query, message):
