@@ -22,6 +22,7 @@ _HEAD_ROWS = 100  # the header must be among these
 _SAMPLE_CHARACTERS = 8_000
 _OTHER_SEPARATORS = ";\t| "
 _TOTALS = re.compile(r"\s*((grand )?totals?|sum)\W*", re.IGNORECASE)
+_DATED = re.compile(r"\d:\d\d\b|\d,? \d{4}\b")  # as in Jan 4 10:00, and Jan 4, 2027
 
 
 @contextmanager
@@ -51,9 +52,7 @@ class Table:
         self.sample = [head[n][1] for n in filled if n > at]
         if _has_row_names(len(names), self.sample):
             names.insert(0, "")
-        # Below words, "total" may be one of them. Below numbers or times, it cannot be data.
-        firsts = [cells[0].strip() for cells in self.sample[:-1]]
-        self._may_have_totals = bool(firsts) and all(re.search(r"\d|^$", c) for c in firsts)
+        self._may_have_totals = _are_not_names([cells[0].strip() for cells in self.sample[:-1]])
         if self.sample and self._is_totals(self.sample[-1][0]):
             self.sample.pop()
         self._fields = len(names)
@@ -195,6 +194,14 @@ def _header_score(cells: list[str], wanted: list[str], usual_width: int) -> tupl
     found = sum(w in names or any(fnmatchcase(name, w) for name in names) for w in wanted)
     fits = len(cells) - 1 <= usual_width <= len(cells) + 1
     return found, fits, sum(name[0].isalpha() for name in names)
+
+
+def _are_not_names(cells: list[str]) -> bool:
+    """Below names, "total" may be one of them. Below numbers, times or serials, it cannot be."""
+    if not cells or not all(re.search(r"\d|^$", cell) for cell in cells):
+        return False
+    numbered = [cell for cell in cells if cell[:1].isalpha() and not _DATED.search(cell)]
+    return len(set(numbered)) == len(numbered)  # a name such as meter-1 comes again
 
 
 def _has_row_names(names: int, body: list[list[str]]) -> bool:

@@ -172,6 +172,21 @@ def test_total_is_data_below_words_and_is_left_out_below_numbers(tmp_path, caplo
     assert "left out the totals on line 403" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("firsts", "is_data"),
+    [
+        (["meter-1", "meter-2"] * 2, True),
+        (["meter-1", "meter-2"] * 100, True),
+        (["Jan 4 10:00", "Jan 4 10:01"] * 2, False),
+        (["4 Jan", "5 Jan"] * 2, False),
+        (["S001", "S002", "S003"], False),
+    ],
+)
+def test_total_is_one_more_name_among_numbered_names_that_repeat(tmp_path, firsts, is_data):
+    (tmp_path / "t.csv").write_text("".join(f"{c},n\n" for c in ["first", *firsts, "total"]))
+    assert len(read_texts(tmp_path / "t.csv", ["first"])[0]) == len(firsts) + is_data
+
+
 def test_a_category_that_the_model_lacks_is_empty_unless_all_are(tmp_path, caplog):
     (tmp_path / "t.csv").write_text("sky,n\nwet,1\nfog,2\nDry,3\n,4\n")
     model = Categorical((), ("dry", "wet"))
