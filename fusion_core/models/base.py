@@ -61,6 +61,10 @@ class Generative(Likelihood, frozen=True):
         """KL(state ‖ θ) for each hypothesis θ: the mean of log L(state)/L(θ) (eq. 10)."""
         raise NotImplementedError
 
+    def divergence_bound(self) -> float:
+        """No divergence between two hypotheses is larger. It takes no look at every pair."""
+        raise NotImplementedError
+
     def variance(self, state: int) -> Floats:
         """The variance of the same log-likelihood ratios."""
         raise NotImplementedError

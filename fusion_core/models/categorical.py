@@ -52,6 +52,9 @@ class Categorical(Generative, frozen=True, tag="categorical"):
         ratios, chances = self._log_ratios(state)
         return ratios @ chances
 
+    def divergence_bound(self) -> float:
+        return float(-np.log(self._table[:, self._table.any(axis=0)].min()))
+
     def variance(self, state: int) -> Floats:
         ratios, chances = self._log_ratios(state)
         return (ratios - self.divergence(state)[:, None]) ** 2 @ chances

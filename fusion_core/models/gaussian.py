@@ -68,6 +68,11 @@ class Gaussian(Generative, frozen=True, tag="gaussian"):
         divergence: Floats = (0.5 * (shift**2 + scale**2 - 1) - np.log(scale)).sum(axis=1)
         return divergence
 
+    def divergence_bound(self) -> float:
+        narrowest = self._stds.min(axis=0)
+        shift, scale = np.ptp(self._means, axis=0) / narrowest, self._stds.max(axis=0) / narrowest
+        return float((0.5 * (shift**2 + scale**2 - 1) + np.log(scale)).sum())
+
     def variance(self, state: int) -> Floats:
         shift, scale = self.relative_to(state)
         variance: Floats = (0.5 * (scale**2 - 1) ** 2 + (shift * scale) ** 2).sum(axis=1)

@@ -43,6 +43,11 @@ class Poisson(Generative, frozen=True, tag="poisson"):
         divergence: Floats = rate * np.log(rate / self._rates) - rate + self._rates
         return divergence
 
+    def divergence_bound(self) -> float:
+        """The lowest and the highest rate are the furthest apart."""
+        ends = int(self._rates.argmin()), int(self._rates.argmax())
+        return float(np.max([self.divergence(state) for state in ends]))
+
     def variance(self, state: int) -> Floats:
         rate = self.rate[state]
         return np.asarray(rate * np.log(rate / self._rates) ** 2)

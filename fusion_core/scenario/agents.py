@@ -22,6 +22,8 @@ from fusion_core.scenario.names import (
 from fusion_core.scenario.resolved import Agent, Impairment, Outage
 from fusion_core.scenario.schema import AgentKeys, Table, read_keys
 
+_MAX_DIVERGENCE = MAX_EVIDENCE / 1e3  # so that no draw comes near the clip
+
 
 def read_agents(
     tables: list[Table], hypotheses: int
@@ -121,8 +123,9 @@ def _model(table: Table, hypotheses: int) -> Model:
         raise InputError(f"cap must be above 0 and at most {MAX_EVIDENCE:g}")
     if isinstance(model, Generative) and model.cap is None:
         with np.errstate(all="ignore"):
-            largest = np.max([model.divergence(state).max() for state in range(hypotheses)])
-        if not largest <= MAX_EVIDENCE / 1e3:  # so that no draw comes near the clip
+            if not (largest := model.divergence_bound()) <= _MAX_DIVERGENCE:
+                largest = np.max([model.divergence(state).max() for state in range(hypotheses)])
+        if not largest <= _MAX_DIVERGENCE:
             raise InputError(
                 f"the divergence between two hypotheses is infinite or nearly so ({largest:g} "
                 "nats); make them less distinct, or set cap = 30"

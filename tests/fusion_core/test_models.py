@@ -75,3 +75,15 @@ def test_a_probability_of_zero_is_no_veto():
 def test_a_cap_clips_and_extremes_stay_finite():
     assert Gaussian((0.0, 100.0), cap=30.0).evidence(np.array([[0.0]])).tolist() == [[0, -30]]
     assert np.isfinite(SCALAR.evidence(np.array([[1e300], [-1e150]]))).all()
+
+
+def test_no_divergence_is_above_the_bound():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        means, stds = np.exp(random.normal(0, random.choice([0.1, 3], (2, 1, 1)), (2, 4, 2)))
+        for model in (
+            Gaussian(tuple(map(tuple, means)), tuple(map(tuple, stds))),
+            Poisson(tuple(means[:, 0])),
+            Categorical(tuple((*row / row.sum(), 0.0) for row in means)),
+        ):
+            assert max(model.divergence(n).max() for n in range(4)) <= model.divergence_bound()
