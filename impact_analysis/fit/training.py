@@ -12,6 +12,7 @@ from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.errors import InputError, listing, located, quote
 from fusion_core.models import Categorical, Gaussian, Model, Poisson, Scores
 from fusion_core.rules import UNKNOWN
+from fusion_core.scenario.names import fold
 from fusion_core.scenario.schema import MAX_HYPOTHESES
 from fusion_core.spans import Span
 from impact_analysis.score_columns import by_stem
@@ -163,6 +164,10 @@ def _by_hypothesis(names: list[str], hypotheses: list[str]) -> list[str]:
     """A classifier's columns in the order of the hypotheses, going by how their names end."""
     ordered = {h: name for each in by_stem(names, hypotheses).values() for h, name in each.items()}
     if not ordered and len(names) == len(hypotheses):
+        folded = {fold(name): name for name in names}
+        for stem in (fold(names[0]).removesuffix(fold(h)) for h in hypotheses):
+            if all(stem + fold(h) in folded for h in hypotheses):  # as in pfire and pcalm
+                return [folded[stem + fold(h)] for h in hypotheses]
         logger.warning("taking %s as the scores of %s", listing(names), listing(hypotheses))
         return names
     if not len(names) == len(ordered) == len(hypotheses):

@@ -4,6 +4,7 @@
 prior that a posterior built on.
 """
 
+import logging
 import math
 import re
 import shlex
@@ -16,6 +17,8 @@ from fusion_core.errors import InputError, listing, quote
 from fusion_core.scenario.names import fold, natural_key
 from fusion_core.tables import Table, score
 from impact_analysis.score_columns import CLOSERS, by_stem
+
+logger = logging.getLogger("fleetfuse")
 
 _MARKS = "._:/ (["
 _PRIOR = re.compile(r"(?:^|[._:/ ])prior(?=$|[._:/ ])", re.IGNORECASE)
@@ -121,8 +124,12 @@ def lone_columns(names: Iterable[str], hypotheses: Sequence[str], prior: str | N
     for name in names:  # "cam1" is an agent's name, even where the hypotheses are 0 and 1
         stem, columns = next(iter(by_stem([name], words).items()), (name, {}))
         of_first = hypotheses[0] in columns
-        if columns and _NEGATION.search(stem):
+        # In gas_NO.fire, the point ends the agent's name.
+        if columns and _NEGATION.search(stem) and name[len(stem)] not in ".:/":
             stem, of_first = _without(_NEGATION, stem), not of_first
+        if of_first:
+            notice = "going by its name, %s is the probability of %s"
+            logger.warning(notice, quote(name), quote(hypotheses[0]))
         order = -1 if of_first else 1
         groups.append(Group(stem, [None, name][::order], [None, prior][::order] if prior else None))
     return groups

@@ -153,3 +153,10 @@ def test_a_mistake_is_named_and_nothing_is_written(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         fit(path, out=tmp_path / "out.toml", **options)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_scores_whose_names_run_together_are_not_taken_in_the_order_given(tmp_path):
+    fire = np.tile([0.2, 0.9], 50)
+    path = write(tmp_path / "t.csv", state=["calm", "fire"] * 50, PFIRE=fire, PCALM=1 - fire)
+    scenario = fit(path, agents={"cam": ["PFIRE", "PCALM"]}, models={"cam": "scores"})
+    assert scenario["agents"][0]["columns"] == ["PCALM", "PFIRE"]

@@ -132,6 +132,19 @@ def test_one_probability_will_do_for_two_hypotheses(tmp_path, lines, options):
     assert odds.item() == pytest.approx(np.sqrt(4 * 9))
 
 
+def test_an_agent_whose_name_ends_in_no_does_not_deny_its_hypothesis(tmp_path):
+    lines = ["time,gas_CO.fire,gas_NO.fire", "0,0.8,0.9"]
+    analysis = imported(tmp_path, lines, hypotheses=["calm", "fire"], probability="*.fire")
+    assert list(analysis.agents) == ["gas_CO", "gas_NO"]
+    odds = np.exp(np.diff(fleetfuse.history(tmp_path / "run").log_beliefs))
+    assert odds.item() == pytest.approx(np.sqrt(4 * 9))
+
+
+def test_a_name_that_overrides_the_order_of_the_hypotheses_gets_a_notice(tmp_path, caplog):
+    imported(tmp_path, ["time,door_A,hall", "0,0.8,0.9"], hypotheses=["A", "B"], probability="*")
+    assert caplog.messages == ['going by its name, "door_A" is the probability of "A"']
+
+
 def test_the_classes_that_a_decision_does_not_name_share_the_rest(tmp_path):
     lines = ["time,agent,class,score", "0,a,z,0.8", "1,a,x,0.4", "2,a,y,0.5"]
     imported(tmp_path, lines, forgetting=1)
