@@ -11,6 +11,7 @@ import numpy as np
 from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.runlog import Block, Standing
 from fusion_core.scenario import Scenario
+from impact_analysis.recurrence import powers
 
 
 def with_evidence(
@@ -43,13 +44,6 @@ def with_evidence_in_columns(
         yield block, own.T
         last = last_spoken(block.spoke)
         last_heard[last >= 0] = block.fused[last[last >= 0]]
-
-
-def powers(beta: float, gaps: Ints) -> Floats:
-    """β to the power of each gap. Gaps are mostly short, so each power is worked out once."""
-    longest = gaps.max()
-    found = (beta ** np.arange(longest + 1)).take(gaps) if longest < gaps.size else beta**gaps
-    return np.asarray(found, float)
 
 
 def admitted(block: Block, evidence: Floats) -> Floats:

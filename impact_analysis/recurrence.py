@@ -8,7 +8,7 @@ the first.
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
-from fusion_core.arrays import Floats
+from fusion_core.arrays import Floats, Ints
 
 
 def solve(feedback: Floats, drive: Floats) -> Floats:
@@ -20,6 +20,12 @@ def solve(feedback: Floats, drive: Floats) -> Floats:
     return np.asarray(solution.T, float)
 
 
+def summed(places: Ints, values: Floats, shape: tuple[int, int]) -> Floats:
+    """A dense matrix from entries, of which several may fall on one of its flat places."""
+    flat = np.bincount(places.ravel(), values.ravel(), minlength=shape[0] * shape[1])
+    return flat.astype(float, copy=False).reshape(shape)
+
+
 def accumulate(evidence: Floats, forgetting: float, start: Floats | float = 0.0) -> Floats:
     """What repeated `adapt` makes of evidence (rounds, ...), up to a constant in each round."""
     beta = 1 - forgetting
@@ -29,3 +35,10 @@ def accumulate(evidence: Floats, forgetting: float, start: Floats | float = 0.0)
         return drive.cumsum(axis=0, out=drive)
     solved = solve(np.full((len(drive), 2), -beta), drive.T.reshape(-1, len(drive)))
     return solved.reshape(drive.T.shape).T
+
+
+def powers(beta: float, gaps: Ints) -> Floats:
+    """β to the power of each gap. Gaps are mostly short, so each power is worked out once."""
+    longest = gaps.max()
+    found = (beta ** np.arange(longest + 1)).take(gaps) if longest < gaps.size else beta**gaps
+    return np.asarray(found, float)

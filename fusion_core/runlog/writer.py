@@ -80,6 +80,11 @@ class LogWriter:
         except OSError as error:
             raise self._failure(error) from None
 
+    def set_period(self, period: float | None) -> None:
+        """Of the rounds to come. A header holds it, so a change starts a segment."""
+        if period != self._provenance.period:
+            self._provenance, self._rounds_left = replace(self._provenance, period=period), 0
+
     def sync(self) -> None:
         """Wait for the disk. Another thread may call it, so that a slow card delays no round."""
         try:

@@ -18,7 +18,7 @@ from impact_analysis.analysis.intervals import bounds, p_value
 from impact_analysis.analysis.results import Estimate, Finding
 from impact_analysis.analysis.settling import LEAST_ROUNDS
 from impact_analysis.analysis.steps import Step
-from impact_analysis.evidence import powers
+from impact_analysis.recurrence import powers
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.regimes import average, wrong_weights
 

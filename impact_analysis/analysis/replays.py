@@ -17,8 +17,8 @@ import numpy as np
 from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.runlog import Block, Standing
 from fusion_core.scenario import Scenario
-from impact_analysis.evidence import last_spoken, powers
-from impact_analysis.recurrence import solve
+from impact_analysis.evidence import last_spoken
+from impact_analysis.recurrence import powers, solve, summed
 
 _WIDEST_BAND = 64  # after a longer silence, short chunks are cheaper than a wider band
 _BAND_ENTRIES = 2**16  # in one call
@@ -64,14 +64,14 @@ class PinnedReplays:
         head = min(lags.max(), len(rows))
         old = agent, row = (lags[:, :head] > rows[:head]).nonzero()
         slot = self._kept_rounds.searchsorted(numbers[row] - lags[old])
-        reach = _summed(slot * head + row, gains[old], (len(self._kept_rounds), head))
+        reach = summed(slot * head + row, gains[old], (len(self._kept_rounds), head))
         drive[..., :head] += self._kept @ reach
         drive[:, agent, row] -= struck[old] * self._kept[:, agent, slot]
 
         lags[old] = 0  # the diagonal, which the solver ignores
         width = lags.max() + 1
         places = rows * width - lags * (width - 1)
-        _solve_each(_summed(places, -gains, (len(rows), width)), places, struck, drive)
+        _solve_each(summed(places, -gains, (len(rows), width)), places, struck, drive)
 
     def _keep(self, numbers: Ints, spoke: Bools, solved: Floats) -> None:
         needed = numbers[-1:]
@@ -98,9 +98,3 @@ def _solve_each(shared: Floats, places: Ints, struck: Floats, drive: Floats) -> 
         feedback = bands.reshape(-1, shared.shape[1])[: where.size]
         part[:] = solve(feedback, part.reshape(len(part), -1)).reshape(part.shape)
         bands[where] = usual
-
-
-def _summed(places: Ints, values: Floats, shape: tuple[int, int]) -> Floats:
-    """A dense matrix from entries, of which several may fall on one of its flat places."""
-    flat = np.bincount(places.ravel(), values.ravel(), minlength=shape[0] * shape[1])
-    return flat.astype(float, copy=False).reshape(shape)

@@ -113,11 +113,12 @@ def write(
     writer: LogWriter,
     total: int,
     on_progress: Callable[[int, int], None] | None,
-) -> None:
-    """Log the `total` rounds."""
+) -> int:
+    """Log the rounds, and count them. `total` is how many are expected."""
     done = 0
     for records in pieces:
         writer.extend(records)
         done += len(records)
         if on_progress is not None:
             on_progress(done, total)
+    return done

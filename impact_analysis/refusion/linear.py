@@ -14,7 +14,7 @@ from fusion_core.arrays import Bools, Floats, Ints
 from fusion_core.pooling import geometric
 from fusion_core.rules import PinMask, adapt, normalise
 from fusion_core.scenario import Scenario
-from impact_analysis.recurrence import solve
+from impact_analysis.recurrence import powers, solve, summed
 from impact_analysis.refusion.stretch import Stretch
 
 _ROUNDING = 1e-12  # relative
@@ -41,7 +41,7 @@ def solve_stretch(stretch: Stretch, scenario: Scenario, before: Floats, priors: 
         renewed[1:] = stretch.spoke[:-1] | stretch.reborn[1:]
     bases = np.maximum.accumulate(renewed * rows) - 1
     gaps = rows - bases
-    left = ((1 - forgetting) ** np.arange(rounds + 1))[gaps] * (bases >= 0)
+    left = powers(1 - forgetting, gaps) * (bases >= 0)
     own = stretch.evidence.copy()
     own[0] = adapt(priors, own[0], forgetting)
     if not renewed.all():
@@ -56,7 +56,9 @@ def solve_stretch(stretch: Stretch, scenario: Scenario, before: Floats, priors: 
         beliefs = left[..., None] * fused.take(bases, axis=0) + own
         previous, said = np.vstack([before, fused[:-1]]), mask.apply(beliefs, stretch.spoke)[0]
         missed = normalise(geometric.pool(previous, said, heard, weights, forgetting)) - fused
-        if corrections == _MOST_CORRECTIONS or (abs(missed) <= _ROUNDING * (1 - fused)).all():
+        # Beside a vast pin, even the first guess would pass for right, and lose the evidence.
+        right = corrections > 0 and (abs(missed) <= _ROUNDING * (1 - fused)).all()
+        if right or corrections == _MOST_CORRECTIONS:
             break
         fused = normalise(fused + solve(-shares, missed.T).T)
     return Solution(fused, beliefs, bases)
@@ -74,5 +76,4 @@ def _inheritance(uplinks: Bools, gaps: Ints, shares: Floats) -> Floats:
     """How much of each row's fused belief these uplinks return, (rounds, rounds later)."""
     row, gap = uplinks.nonzero()[0], gaps[uplinks]
     width = gap.max(initial=1) + 1
-    summed = np.bincount((row - gap) * width + gap, shares[uplinks], len(gaps) * width)
-    return summed.astype(float, copy=False).reshape(len(gaps), width)
+    return summed((row - gap) * width + gap, shares[uplinks], (len(gaps), width))

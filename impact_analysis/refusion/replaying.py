@@ -44,12 +44,17 @@ def replay(
         note += f" The guard knows nothing of the rounds before {log.start.round + 1:,}."
     provenance = replace(log.provenance, counterfactual=True, notes=(*log.provenance.notes, note))
     with LogWriter(folder, scenario, provenance, log.start) as writer:
-        rounds = _rounds(log, scenario, change, window)
-        write(rounds, writer, log.last_round() - log.start.round, on_progress)
+        rounds = _rounds(log, scenario, change, window, writer.set_period)
+        if not write(rounds, writer, log.last_round() - log.start.round, on_progress):
+            raise InputError(f"{log.folder}: the log holds no round yet")
 
 
 def _rounds(
-    log: RunLog, scenario: Scenario, change: PolicyChange, window: Window
+    log: RunLog,
+    scenario: Scenario,
+    change: PolicyChange,
+    window: Window,
+    on_period: Callable[[float | None], None],
 ) -> Iterator[list[Round]]:
     old, fuser = log.scenario, Fuser(scenario, log.start.under(scenario))
     still_speaks = _thinning(old, scenario, imported=log.provenance.origin == "imported")
@@ -79,6 +84,7 @@ def _rounds(
             policy=policy,
             starts=block.starts,
         )
+        on_period(block.period)
         decisions = iter(decide(block.fused).tolist())
         for records in fuser.fuse_all(stretch):
             yield [replace(record, original=next(decisions)) for record in records]

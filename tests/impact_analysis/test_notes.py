@@ -38,6 +38,8 @@ def test_a_restart_at_another_period_is_told(tmp_path):
         f"The longest break between rounds was {seconds:.1f} s, before round {first + 1}.",
         f"The period changed: {first} rounds of 1 s, {second} rounds of 0.25 s.",
     ]
+    replayed = fleetfuse.replay(tmp_path, tmp_path / "replayed")
+    assert (replayed.period, replayed.notes[1:]) == (0.25, whole.notes)
 
 
 def test_a_log_without_its_last_segment_says_so(tmp_path):

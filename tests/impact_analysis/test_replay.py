@@ -6,7 +6,7 @@ import pytest
 import fleetfuse
 from fusion_core.errors import InputError
 from tests.support import cli, memory, textbook
-from tests.support.fleets import PROTOCOLS, paper, trio, trio_table
+from tests.support.fleets import PROTOCOLS, gaussian, paper, trio, trio_table
 
 LIE = [0.1, 0.6, 0.3]
 
@@ -60,6 +60,26 @@ def test_a_long_replay_whose_belief_keeps_growing_stays_true_and_reports_progres
     np.testing.assert_allclose(after.log_beliefs, before.log_beliefs, atol=1e-9, rtol=0)
     assert analysis.replay_error < 1e-11
     assert reports == [(512, 1500), (1024, 1500), (1500, 1500)]
+
+
+def test_evidence_still_counts_beside_a_vast_pin(tmp_path):
+    scenario = trio(
+        agents=[{"name": name, "model": gaussian(0, 0.1, 0.2)} for name in "ab"],
+        interventions=[{"agent": "a", "log_belief": [-1e12, -1e12, 0]}],
+        forgetting=0.5,
+        rounds=520,
+    )
+    run = memory.logged(tmp_path / "run", scenario).folder
+    assert fleetfuse.replay(run, tmp_path / "new").replay_error < 1e-3
+    before, after = fleetfuse.history(run), fleetfuse.history(tmp_path / "new")
+    np.testing.assert_allclose(after.log_beliefs, before.log_beliefs, atol=1e-3, rtol=0)
+
+
+def test_a_log_without_rounds_has_nothing_to_replay(tmp_path):
+    run = memory.without_rounds(tmp_path / "run", trio())
+    with pytest.raises(InputError, match="run: the log holds no round yet"):
+        fleetfuse.replay(run, tmp_path / "new")
+    assert not (tmp_path / "new").exists()
 
 
 def test_a_vast_pin_leaves_no_rounding_in_the_rounds_that_have_forgotten_it(tmp_path):
