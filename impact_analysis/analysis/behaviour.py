@@ -22,6 +22,8 @@ from impact_analysis.recurrence import powers
 from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.regimes import average, wrong_weights
 
+_NEAR_ENOUGH = 0.02  # to a value that is an estimate itself; capped evidence hardly varies
+
 
 class Behaviour:
     def __init__(self, fleet: Fleet, hypotheses: int) -> None:
@@ -125,6 +127,8 @@ class Behaviour:
         least = np.sqrt(stated.variance / np.maximum(seen.weight, 1)[:, None])
         blur = stated.blur(seen.rounds)
         p_values = p_value(replicates, stated.mean, least, tolerance=1e-6, blur=blur)
+        if np.isfinite(stated.samples):
+            p_values[np.isclose(replicates[0], stated.mean, rtol=_NEAR_ENOUGH)] = 1
         p_values[:, state] = np.nan
         p_values[self._ever_aside] = np.nan  # the guard has named those, and left them out
         hypotheses = expectation.scenario.hypotheses

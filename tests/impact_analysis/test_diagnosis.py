@@ -214,3 +214,14 @@ def test_labels_in_doubt_are_refused(unlabelled, tmp_path, content, message):
     (tmp_path / "labels.csv").write_text(content)
     with pytest.raises(InputError, match=message):
         fleetfuse.analyze(unlabelled[0], labels=tmp_path / "labels.csv")
+
+
+@pytest.mark.parametrize(("stated", "named"), [(29.8, set()), (25, {("informativeness", "a")})])
+def test_evidence_at_its_cap_may_be_a_little_off_its_training(tmp_path, stated, named):
+    agent = {
+        "name": "a",
+        "model": gaussian(0, 100) | {"cap": 30},
+        "informativeness": [[0, stated], [stated, 0]],
+    }
+    scenario = paper(agents=[agent], interventions=[], training_rows=[500, 500], rounds=300)
+    assert blamed(memory.analyzed(tmp_path, scenario, origin="recorded")) == named
