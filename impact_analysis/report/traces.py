@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,12 +13,11 @@ from impact_analysis.analysis import Analysis, Examination
 from impact_analysis.analysis.expectation import Expectation
 from impact_analysis.analysis.steps import replays_of
 from impact_analysis.evidence import admitted, with_evidence_in_columns
-from impact_analysis.theory.fleet import Fleet
-from impact_analysis.theory.mean import MeanPath
+from impact_analysis.theory.mean import MeanPath, MeanStep
 from impact_analysis.view import View
 
 _BINS = 500
-_LONGEST_STRETCH = 2**16  # rounds of the theory's path that are held at once
+_STEPS_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def trace(view: View, examination: Examination) -> Traces:
         margin=margin / sizes,
         lowest=lowest,
         highest=highest,
-        theory=np.where(limited, np.nan, theory.sums() / sizes),
+        theory=np.where(limited, np.nan, theory.sums / sizes),
         spoke=spoke / sizes[:, None],
         aside=aside / sizes[:, None],
         start=int(times[0]),
@@ -116,38 +116,29 @@ class _Theory:
 
     def __init__(self, opening: Floats, bins: _Bins, expectation: Expectation) -> None:
         self._bins, self._expectation = bins, expectation
-        self._path, self._sums = MeanPath(opening), np.zeros(bins.count)
-        self._first, self._state, self._policy = 0, UNKNOWN, Policy()
-        self._fleets: dict[Policy, tuple[Fleet, PinMask]] = {}
+        self._agents = len(expectation.scenario.agents)
+        self._path = MeanPath(opening, self._agents)
+        self._step = lru_cache(_STEPS_KEPT)(self._step_under)
+        self.sums = np.full(bins.count, 0.0 if expectation.holds else np.nan)
+        """For each bin, or NaN if the theory does not hold."""
 
     def follow(self, block: Block, states: Ints) -> None:
-        for row in np.flatnonzero(np.diff(states, prepend=UNKNOWN)).tolist():
-            if (states[row], block.policy) != (self._state, self._policy):
-                self._advance_to(int(block.numbers[row]))
-                self._state, self._policy = int(states[row]), block.policy
-                if block.rebuilt is not None and not row:
-                    self._path = MeanPath(block.rebuilt)
-
-    def sums(self) -> Floats:
-        """For each bin, or NaN if the theory does not hold."""
-        self._advance_to(int(self._bins.edges[-1]))
-        return self._sums if self._expectation.holds else self._sums * np.nan
-
-    def _advance_to(self, number: int) -> None:
-        start, self._first = self._first, number
-        if self._state == UNKNOWN or not self._expectation.holds:
+        if not self._expectation.holds:
             return
-        d = self._expectation.informativeness(self._state).mean
-        if self._policy not in self._fleets:
-            heard = self._policy.in_effect()
-            fleet = self._expectation.fleet.under(heard)
-            self._fleets[self._policy] = fleet, PinMask.of(heard.pins, *d.shape)
-        stop = min(number, int(self._bins.edges[-1]))
-        for first in range(start, stop, _LONGEST_STRETCH):
-            numbers = np.arange(first, min(first + _LONGEST_STRETCH, stop))
-            path = self._path.advance(len(numbers), *self._fleets[self._policy], d, self._state)
-            rows, where, starts = self._bins.locate(numbers)
-            self._sums[where] += np.add.reduceat(_margin(path)[rows], starts)
+        if block.rebuilt is not None:
+            self._path = MeanPath(block.rebuilt, self._agents)
+        changes = np.flatnonzero(np.diff(states, prepend=UNKNOWN))
+        lengths = np.diff(changes, append=len(states))
+        paths = [
+            self._path.advance(rounds, self._step(block.policy, state), state)
+            for rounds, state in zip(lengths.tolist(), states[changes].tolist(), strict=True)
+        ]
+        rows, where, starts = self._bins.locate(block.numbers)
+        self.sums[where] += np.add.reduceat(_margin(np.concatenate(paths))[rows], starts)
+
+    def _step_under(self, policy: Policy, state: int) -> MeanStep:
+        d, heard = self._expectation.informativeness(state).mean, policy.in_effect()
+        return MeanStep(self._expectation.fleet.under(heard), PinMask.of(heard.pins, *d.shape), d)
 
 
 def _margin(log_ratios: Floats) -> Floats:

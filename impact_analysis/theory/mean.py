@@ -13,6 +13,7 @@ The recursion runs on log-beliefs up to a constant, which a change of truth leav
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -27,41 +28,62 @@ from impact_analysis.theory.informativeness import informativeness
 _MAX_ENTRIES = 20_000_000  # rounds × hypotheses
 
 
+class MeanStep:
+    """One round of the recursion, on the means of λ and of each prior, (1 + agents, hypotheses)."""
+
+    def __init__(self, fleet: Fleet, pins: PinMask, d: Floats) -> None:
+        self.fleet, self.pins = fleet, pins
+        beta, p, weights = 1 - fleet.forgetting, fleet.participation, fleet.weights
+        free, said = ~pins.pinned, np.where(pins.pinned[:, None], pins.beliefs, -d)
+        heard = weights @ np.where(pins.always_heard, 1.0, p)
+        cut_off = (1 - p) * fleet.symmetric
+        echo = p * weights * cut_off
+        # Every row takes some of λ' and of λ, and keeps some of itself. The first is λ' itself.
+        self._reads = np.zeros((2, 1 + len(p)))
+        self._reads[:, 0], self._reads[0, 1:] = (beta * (1 - heard), 1), beta * fleet.pull * free
+        self._takes = np.vstack([[1, 0], np.c_[1 - cut_off, -beta * echo * ~pins.always_heard]])
+        self._keeps = np.append(0, beta * (echo * free + cut_off))[:, None]
+        self._gains = self._takes[:, :1] * (fleet.pull @ said)
+        self._gains[1:] += echo[:, None] * said - (cut_off * fleet.listening)[:, None] * d
+
+    def __call__(self, means: Floats) -> Floats:
+        after: Floats = self._takes.dot(self._reads.dot(means))
+        after += self._gains
+        if self.fleet.symmetric:
+            after += self._keeps * means
+        return after
+
+    @cached_property
+    def settling(self) -> float:
+        """After so many rounds the transient is gone to the last digit."""
+        free = PinMask.of((), *self.pins.beliefs.shape)  # a pinned agent's prior must settle too
+        return 2 + 40 * max(self.fleet.time_constant(self.pins), self.fleet.time_constant(free))
+
+
 class MeanPath:
-    def __init__(self, start: Floats) -> None:
+    def __init__(self, start: Floats, agents: int) -> None:
         """From a log-belief that the server and every agent share."""
-        self._fused = self._priors = start
+        self._means = np.tile(start, (1 + agents, 1))
+        self._step: MeanStep | None = None
+        self._age = 0  # the rounds under that step
 
-    def advance(self, rounds: int, fleet: Fleet, pins: PinMask, d: Floats, state: int) -> Floats:
+    def advance(self, rounds: int, step: MeanStep, state: int) -> Floats:
         """E log μ(truth)/μ(θ) for so many more rounds, (rounds, hypotheses)."""
-        path = np.empty((rounds, len(self._fused)))
-        settling = math.inf
-        if rounds > 100:
-            free = PinMask.of((), *d.shape)  # a pinned agent's own prior must settle too
-            settling = 2 + 40 * max(fleet.time_constant(pins), fleet.time_constant(free))
-        for done in range(1, rounds + 1):
-            fused, priors = self._fused, self._priors
-            self._step(fleet, pins, -d)
-            path[done - 1] = self._fused
-            if done > settling:
-                # The transient is gone to the last digit: from here on, each step is the same.
-                ahead = np.arange(1, rounds - done + 1)[:, None] * fleet.grows(pins)
-                path[done:] = self._fused + ahead * (self._fused - fused)
-                if fleet.forgetting == 0:
-                    self._priors = self._priors + (rounds - done) * (self._priors - priors)
-                self._fused = path[-1].copy()
-                break
+        path, means = np.empty((rounds, self._means.shape[1])), self._means
+        age = self._age if step is self._step else 0
+        self._step, self._age, stepped = step, age + rounds, rounds
+        if self._age > 100:
+            stepped = min(rounds, max(1, math.ceil(step.settling) - age))
+        for row in range(stepped):
+            before, means = means, step(means)
+            path[row] = means[0]
+        if stepped < rounds:  # from here on, each step is the same
+            stride = (means - before) * (step.fleet.forgetting == 0)
+            stride[0] *= step.fleet.grows(step.pins)
+            path[stepped:] = means[0] + np.arange(1, rounds - stepped + 1)[:, None] * stride[0]
+            means = means + (rounds - stepped) * stride
+        self._means = means
         return path[:, state, None] - path
-
-    def _step(self, fleet: Fleet, pins: PinMask, evidence: Floats) -> None:
-        beta, p = 1 - fleet.forgetting, fleet.participation[:, None]
-        carried, faded = beta * self._priors, beta * self._fused
-        speaking = np.where(pins.pinned[:, None], pins.beliefs, carried + evidence) - faded
-        silent = pins.always_heard[:, None] * -faded
-        self._fused = self._priors = faded + fleet.weights @ (p * speaking + (1 - p) * silent)
-        if fleet.symmetric:
-            answered = self._fused + fleet.weights[:, None] * (1 - p) * (speaking - silent)
-            self._priors = p * answered + (1 - p) * (carried + fleet.listening[:, None] * evidence)
 
 
 def check_path_size(scenario: Scenario) -> None:
@@ -74,10 +96,8 @@ def mean_log_ratios(scenario: Scenario, origin: Origin = "recorded") -> Floats:
     fleet, size = Fleet.of(scenario, origin), (len(scenario.agents), len(scenario.hypotheses))
     states = {change.state for change in scenario.truth}
     d = {state: informativeness(scenario, state, origin).mean for state in states}
-    path = MeanPath(np.zeros(size[1]))
-    return np.concatenate(
-        [
-            path.advance(len(p.rounds), fleet, PinMask.of(p.pins, *size), d[p.state], p.state)
-            for p in scenario.phases()
-        ]
-    )
+    path, parts = MeanPath(np.zeros(size[1]), size[0]), []
+    for phase in scenario.phases():
+        step = MeanStep(fleet, PinMask.of(phase.pins, *size), d[phase.state])
+        parts.append(path.advance(len(phase.rounds), step, phase.state))
+    return np.concatenate(parts)
