@@ -108,9 +108,11 @@ class Fleet:
 
     def time_constant(self, pins: PinMask) -> float:
         """In how many rounds a disturbance of λ, or of its growth, fades by a factor of e."""
-        return float(self._time_constant(*self._leak_and_lag(pins), ~pins.pinned))
+        rough = float(self._time_constant(*self._leak_and_lag(pins), ~pins.pinned))
+        return max(rough, float(_rounds_to_fade(self._slowest(pins)))) if self.symmetric else rough
 
     def time_constant_with_each_pinned(self) -> Floats:
+        """Under the symmetric protocol it is short of the truth for a fleet of very few."""
         return self._time_constant(*self._each("silent"), np.ones(len(self.weights), bool))
 
     def least_noise(self, informativeness: Informativeness, pins: PinMask) -> Floats:
@@ -145,8 +147,30 @@ class Fleet:
         if self.symmetric:  # a silent agent also holds on to an old belief
             holding = beta * (1 - self.participation[free & (self.gain > 0)])
             kept = np.maximum(kept, holding.max(initial=0.0))
-        constant: Floats = -1 / np.log(np.clip(kept, 1e-300, 1 - 1e-15))
-        return constant
+        return _rounds_to_fade(kept)
+
+    def _slowest(self, pins: PinMask) -> float:
+        """The share of a disturbance that a symmetric round keeps, at most.
+
+        An agent's own old belief comes back to it through λ, which slows a small fleet several
+        times. The eigenvalues of the mean's recursion solve z = direct + Σ echo / (z − own), so
+        one lies above all of `own`, and the next between the top two. The first is 1 if λ grows.
+        """
+        free, beta = ~pins.pinned & (self.gain > 0), 1 - self.forgetting
+        p, pull, weights = self.participation[free], self.pull[free], self.weights[free]
+        own = beta * (1 - p) * (1 + pull)
+        echo = beta**2 * pull * p * (1 - p) * (1 + pull - weights)
+        direct = beta * (1 - self._leak_and_lag(pins)[0] - pull @ (1 - p))
+        poles = [0.0, 0.0, *np.sort(own)[-2:].tolist(), 1.0]
+        low, high = poles[-3:-1] if self.grows(pins) else poles[-2:]
+        while high - low > 1e-6 * (1 - low) + 1e-15:
+            z = (low + high) / 2
+            low, high = (z, high) if z < direct + (echo / (z - own)).sum() else (low, z)
+        return float(low)
+
+
+def _rounds_to_fade(kept: Floats | float) -> Floats:
+    return np.asarray(-1 / np.log(np.clip(kept, 1e-300, 1 - 1e-15)))
 
 
 def _ratio(top: Floats, bottom: Floats, *, otherwise: float) -> Floats:

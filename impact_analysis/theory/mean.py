@@ -12,7 +12,6 @@ With a_k the mean of agent k's prior:
 The recursion runs on log-beliefs up to a constant, which a change of truth leaves meaningful.
 """
 
-import math
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +25,7 @@ from impact_analysis.theory.fleet import Fleet
 from impact_analysis.theory.informativeness import informativeness
 
 _MAX_ENTRIES = 20_000_000  # rounds × hypotheses
+_BRIEF = 100  # rounds that are sooner stepped than asked whether they settle
 
 
 class MeanStep:
@@ -54,35 +54,33 @@ class MeanStep:
         return after
 
     @cached_property
-    def settling(self) -> float:
+    def settling(self) -> int:
         """After so many rounds the transient is gone to the last digit."""
         free = PinMask.of((), *self.pins.beliefs.shape)  # a pinned agent's prior must settle too
-        return 2 + 40 * max(self.fleet.time_constant(self.pins), self.fleet.time_constant(free))
+        return 3 + int(40 * max(map(self.fleet.time_constant, (self.pins, free))))
 
 
 class MeanPath:
     def __init__(self, start: Floats, agents: int) -> None:
         """From a log-belief that the server and every agent share."""
-        self._means = np.tile(start, (1 + agents, 1))
+        self._before = self._means = np.tile(start, (1 + agents, 1))
         self._step: MeanStep | None = None
         self._age = 0  # the rounds under that step
 
     def advance(self, rounds: int, step: MeanStep, state: int) -> Floats:
         """E log μ(truth)/μ(θ) for so many more rounds, (rounds, hypotheses)."""
-        path, means = np.empty((rounds, self._means.shape[1])), self._means
         age = self._age if step is self._step else 0
-        self._step, self._age, stepped = step, age + rounds, rounds
-        if self._age > 100:
-            stepped = min(rounds, max(1, math.ceil(step.settling) - age))
+        self._step, self._age = step, age + rounds
+        stepped = min(rounds, max(0, step.settling - age)) if self._age > _BRIEF else rounds
+        path = np.empty((rounds, self._means.shape[1]))
         for row in range(stepped):
-            before, means = means, step(means)
-            path[row] = means[0]
-        if stepped < rounds:  # from here on, each step is the same
-            stride = (means - before) * (step.fleet.forgetting == 0)
+            self._before, self._means = self._means, step(self._means)
+            path[row] = self._means[0]
+        if left := rounds - stepped:  # from here on, each step is the same
+            stride = (self._means - self._before) * (step.fleet.forgetting == 0)
             stride[0] *= step.fleet.grows(step.pins)
-            path[stepped:] = means[0] + np.arange(1, rounds - stepped + 1)[:, None] * stride[0]
-            means = means + (rounds - stepped) * stride
-        self._means = means
+            path[stepped:] = self._means[0] + np.arange(1, left + 1)[:, None] * stride[0]
+            self._before, self._means = self._before + left * stride, self._means + left * stride
         return path[:, state, None] - path
 
 

@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 import fleetfuse
 from fusion_core.errors import InputError
+from fusion_core.rules import PinMask
 from fusion_core.scenario import Change
 from fusion_core.scenario.reader import resolve
-from impact_analysis.theory.mean import mean_log_ratios
+from impact_analysis.theory.fleet import Fleet
+from impact_analysis.theory.mean import MeanPath, MeanStep, mean_log_ratios
 from tests.support import textbook
-from tests.support.fleets import PROTOCOLS, gaussian, paper_table, scenarios, trio_table
+from tests.support.fleets import PROTOCOLS, gaussian, paper, paper_table, scenarios, trio_table
 
 # Section IV of the paper.
 WEIGHTS = np.repeat([0.125, 0.075, 0.05], 4)
@@ -165,3 +167,25 @@ def test_a_capped_model_is_less_informative_than_its_divergence():
 def test_without_a_model_there_is_no_theory():
     with pytest.raises(InputError, match=r'the theory needs .* for "a"'):
         fleetfuse.theory(trio_table(agents=[{"name": "a", "model": {"kind": "scores"}}]))
+
+
+@pytest.mark.parametrize("pins", [[], [{"agent": "b"}]])
+def test_a_small_symmetric_fleet_settles_as_slowly_as_its_time_constant_says(pins):
+    agents = [
+        {"name": "a", "weight": 5, "participation": 0.1, "model": gaussian(0, 1)},
+        {"name": "b", "model": gaussian(0, 1)},
+    ]
+    scenario = paper(agents=agents, interventions=pins, protocol="symmetric", rounds=100)
+    path = mean_log_ratios(scenario)[:, 1]
+    fading = np.diff(path, 2)
+    mask = PinMask.of([each.pin for each in scenario.interventions], 2, 2)
+    measured = 10 / np.log(fading[-11] / fading[-1])
+    assert Fleet.of(scenario, "emulated").time_constant(mask) == pytest.approx(measured, rel=1e-3)
+
+
+def test_a_growing_mean_is_the_same_in_many_pieces_as_in_one():
+    fleet = Fleet.of(paper(protocol="symmetric"), "emulated")
+    step = MeanStep(fleet, PinMask.of((), 12, 2), np.outer(DIVERGENCE, [0, 1]))
+    whole, pieces = (MeanPath(np.zeros(2), 12) for _ in range(2))
+    joined = np.concatenate([pieces.advance(30, step, 0) for _ in range(100)])
+    np.testing.assert_allclose(joined, whole.advance(3000, step, 0), rtol=1e-10)
