@@ -114,7 +114,7 @@ def attacks(random, fleet):
 
 def fleets(_folder, count=40):
     """The guard in random fleets."""
-    accuracies, aside, delays = defaultdict(list), [], []
+    accuracies, aside, restless, delays = defaultdict(list), [], [], []
     for seed in range(count):
         random = np.random.default_rng(seed)
         fleet = random_fleet(random) | {"seed": seed}
@@ -133,12 +133,16 @@ def fleets(_folder, count=40):
             aside.append(sum(both[1].aside.values()) / len(fleet["agents"]))
             wrong = [(np.delete(each.mean[400:], 1, axis=1) <= 0).any(axis=1) for each in both]
             delays.append((wrong[1].sum() + 1) / (wrong[0].sum() + 1))
+        flips = [{"round": 1 + 20 * n, "state": n % 2} for n in range(60)]
+        flipping = simulate(change | {"truth": flips, "forgetting": 0.2, "guard": True})
+        restless.append(sum(flipping.aside.values()) / len(fleet["agents"]))
         for title, liars, keys in attacks(random, fleet):
             others = [agent for agent in fleet["agents"] if agent["name"] not in liars]
             for forgetting in FORGETTING:
                 if simulate(forgetting | {"agents": others}).accuracy >= 0.995:
                     accuracies[title].append(simulate(forgetting | keys | {"guard": True}).accuracy)
     print(f"nobody lying: at most {max(aside):.3%} set aside, {max(delays):.3f} times the delay")
+    print(f"a change every 20 rounds: at most {max(restless):.1%} set aside")
     for title, each in accuracies.items():
         met = sum(accuracy >= 0.99 for accuracy in each)
         print(f"{title}: {met} of {len(each)} reach 0.99; the lowest", np.sort(each)[:3].round(3))
