@@ -33,6 +33,12 @@ class Login(TypedDict, total=False):
     password_file: str | os.PathLike[str] | None
 
 
+def check_keywords(login: Login) -> None:
+    """`**login` takes any keyword, so a misspelt one would pass unseen."""
+    if unknown := login.keys() - Login.__annotations__:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+
+
 @dataclass(frozen=True)
 class Address:
     host: str
@@ -47,8 +53,7 @@ class Address:
     @classmethod
     def of(cls, url: str, **login: Unpack[Login]) -> Self:
         """Every file is read here, so that a mistake shows before the first connection."""
-        if unknown := login.keys() - Login.__annotations__:
-            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        check_keywords(login)
         address = cls.parse(url)
         user, password = login.get("user") or address.user, login.get("password")
         if password_file := login.get("password_file"):

@@ -99,12 +99,12 @@ def reproduce_figures(
             on_progress(done, total)
 
     paper = _Paper(scenario, trials, count)
-    figures = {}
+    figures, images = {}, {}
     for name, draw in zip(_TITLES, (_over_time, _participation, _lie, _shares), strict=True):
         result = PaperFigure(
             _TITLES[name], folder / f"fig{name}.png", folder / f"fig{name}.csv", {}
         )
-        with styled(), create_bytes(result.image, force=force) as image:
+        with styled():
             figure = Figure(figsize=(8, 4.8))
             axes = figure.subplots()
             result.numbers.update(draw(paper, axes))
@@ -112,10 +112,13 @@ def reproduce_figures(
             note = f"points: the mean of {trials:,} runs of {scenario.rounds:,} rounds"
             theory = "bars" if name == "4" else "lines"
             figure.supxlabel(f"{theory}: theory; {note}", color=MUTED, size=9)
-            image.write(encoded(figure, "png"))
+            images[name] = encoded(figure, "png")
+        figures[name] = result
+    for name, result in figures.items():  # only now, so that Ctrl-C leaves nothing in a rerun's way
+        with create_bytes(result.image, force=force) as image:
+            image.write(images[name])
         with create_text(result.table, force=force) as file:
             write_table({key: column.tolist() for key, column in result.numbers.items()}, file)
-        figures[name] = result
     return figures
 
 

@@ -10,7 +10,7 @@ from fleetfuse.api.logs import analyze
 from fleetfuse.api.places import check_period
 from fleetfuse.testbed import launcher
 from fleetfuse.testbed.recording import read_recording
-from fusion_core.address import Address, Login
+from fusion_core.address import Address, Login, check_keywords
 from fusion_core.errors import InputError, located
 from fusion_core.rules import Protocol
 from fusion_core.spans import Span
@@ -49,8 +49,7 @@ def run(
     """
     if data is None and (rows is not None or label is not None):
         raise InputError("--rows and --label choose from a recording, so they need --data")
-    if unknown := login.keys() - Login.__annotations__:
-        raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
+    check_keywords(login)
     if broker is None and any(login.values()):
         raise InputError("a login or a certificate is for a broker of your own; give --broker")
     if period is not None:

@@ -37,7 +37,7 @@ def judge(
     if expectation.basis == "measured":
         names = listing(agents_without_theory(expectation.scenario), most=3)
         explanation = (
-            f"Nothing says how informative {names} should be, so the figures under theory are the "
+            f"Nothing says how informative {names} should be, so the run is set beside the "
             "closed form at the measured informativeness and participation."
         )
         return "no-theory", explanation, without_theory

@@ -12,14 +12,11 @@ Result = TypeVar("Result")
 def in_order(
     executor: Executor, work: Callable[[Job], Result], jobs: Iterable[Job], *, ahead: int
 ) -> Iterator[Result]:
+    """What is left pending is the executor's to end: loky fails on a job that we cancelled."""
     pending: deque[Future[Result]] = deque()
-    try:
-        for job in jobs:
-            pending.append(executor.submit(work, job))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
+    for job in jobs:
+        pending.append(executor.submit(work, job))
+        if len(pending) > ahead:
             yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
+    while pending:
+        yield pending.popleft().result()
