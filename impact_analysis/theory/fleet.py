@@ -21,10 +21,12 @@ from typing import Self
 import numpy as np
 
 from fusion_core.arrays import Bools, Floats
-from fusion_core.rules import Idle, PinMask, Policy
+from fusion_core.rules import Idle, Pin, PinMask, Policy
 from fusion_core.runlog import Origin
 from fusion_core.scenario import Scenario
 from impact_analysis.theory.informativeness import Informativeness
+
+_HEAVY = 32  # agents; any other has at most a thirtieth of the weight
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,14 @@ class Fleet:
         return max(rough, float(_rounds_to_fade(self._slowest(pins)))) if self.symmetric else rough
 
     def time_constant_with_each_pinned(self) -> Floats:
-        """Under the symmetric protocol it is short of the truth for a fleet of very few."""
-        return self._time_constant(*self._each("silent"), np.ones(len(self.weights), bool))
+        """The rough form serves for a light agent, whose pin fades far slower than any echo."""
+        agents = len(self.weights)
+        constants = self._time_constant(*self._each("silent"), np.ones(agents, bool))
+        if self.symmetric:
+            for k in np.argsort(-self.pull)[:_HEAVY].tolist():
+                exact = self.time_constant(PinMask.of([Pin(k, (0.0,))], agents, 1))
+                constants[k] = max(constants[k], exact)
+        return constants
 
     def least_noise(self, informativeness: Informativeness, pins: PinMask) -> Floats:
         """A lower bound on √n times the standard error of a mean of λ, or of its growth.

@@ -180,7 +180,10 @@ def test_a_small_symmetric_fleet_settles_as_slowly_as_its_time_constant_says(pin
     fading = np.diff(path, 2)
     mask = PinMask.of([each.pin for each in scenario.interventions], 2, 2)
     measured = 10 / np.log(fading[-11] / fading[-1])
-    assert Fleet.of(scenario, "emulated").time_constant(mask) == pytest.approx(measured, rel=1e-3)
+    fleet = Fleet.of(scenario, "emulated")
+    assert fleet.time_constant(mask) == pytest.approx(measured, rel=1e-3)
+    if pins:
+        assert fleet.time_constant_with_each_pinned()[1] == pytest.approx(measured, rel=1e-3)
 
 
 def test_a_growing_mean_is_the_same_in_many_pieces_as_in_one():
