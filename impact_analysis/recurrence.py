@@ -6,7 +6,6 @@ the first.
 """
 
 import numpy as np
-from scipy.linalg.lapack import dtbtrs
 
 from fusion_core.arrays import Floats, Ints
 
@@ -16,6 +15,8 @@ def solve(feedback: Floats, drive: Floats) -> Floats:
 
     Shapes: feedback (steps, 1 + lags), whose first column is ignored; drive and x (series, steps).
     """
+    from scipy.linalg.lapack import dtbtrs  # it would double the time of a small export
+
     solution, _ = dtbtrs(feedback.T, drive.T, uplo="L", diag="U", overwrite_b=True)
     return np.asarray(solution.T, float)
 

@@ -17,6 +17,8 @@ from fusion_core.rules import Protocol
 from tests.support import cli, memory
 from tests.support.fleets import gaussian, paper, trio, trio_table
 
+STORED = Path(__file__).parents[1] / "stored/format-1/run"
+
 
 @pytest.fixture
 def invoke(tmp_path, monkeypatch):
@@ -178,12 +180,21 @@ def test_names_are_not_taken_for_markup(invoke, tmp_path):
     assert all(name in text for name in ["[/red]", ":smile:", "[b]"])
 
 
-def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "fleetfuse", "run", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+@pytest.mark.parametrize(
+    ("words", "needless"),
+    [
+        (["run", "--help"], {"numpy", "scipy", "rich", "amqtt", "paho", "msgspec"}),
+        (["theory", "road"], {"scipy", "matplotlib", "paho"}),
+        (["export", STORED, "--out", "run.csv"], {"scipy", "matplotlib", "paho"}),
+        (["acl", "road"], {"scipy", "matplotlib", "amqtt"}),
+    ],
+)
+def test_a_quick_command_loads_nothing_heavy(tmp_path, words, needless):
+    command = [sys.executable, "-X", "importtime", "-m", "fleetfuse", *words]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"numpy", "scipy", "rich", "amqtt", "paho", "msgspec"}
+    assert not loaded & needless
 
 
 def test_the_lazy_names_match_what_they_stand_for():
