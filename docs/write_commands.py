@@ -46,7 +46,7 @@ def text(words):
 def row(option):
     form = ", ".join(f"`{flag}`" for flag in (*option.opts, *option.secondary_opts))
     if not option.is_flag:
-        value = option.metavar or r"\|".join(getattr(option.type, "choices", ["VALUE"]))
+        value = option.metavar or r"\|".join(option.type.choices)
         form = f"`{option.opts[0]} {value}`"
     meaning = re.sub(r"\[default: (.*)\]", r"Default: \1.", option.help or "")
     if option.show_default:

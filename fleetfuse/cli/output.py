@@ -16,6 +16,9 @@ def print_json(result: object) -> None:
 
 
 def show(analysis: "Analysis", *, as_json: bool) -> None:
-    from fleetfuse.cli.summaries import print_analysis
+    if as_json:
+        print_json(analysis)
+    else:
+        from fleetfuse.cli.summaries import print_analysis
 
-    (print_json if as_json else print_analysis)(analysis)
+        print_analysis(analysis)

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 
-def _console() -> Console:
+def plain_console() -> Console:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200
@@ -16,7 +16,7 @@ def _console() -> Console:
 
 
 def say(text: str = "", *, style: str | None = None, wrap: bool = True) -> None:
-    console = _console()
+    console = plain_console()
     lines = textwrap.fill(text, min(console.width, 100), break_on_hyphens=False) if wrap else text
     console.print(lines, style=style, soft_wrap=True)
 
@@ -29,13 +29,16 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         grid.add_row(*row)
     say()
-    _console().print(grid)
+    plain_console().print(grid)
 
 
 def fitted(columns: Mapping[str, list[str]], expendable: Iterable[str]) -> dict[str, list[str]]:
     """The columns, less as many of the expendable ones as a narrow terminal has no room for."""
     kept = dict(columns)
     for title in expendable:
-        if sum(2 + max(map(len, [t, *cells])) for t, cells in kept.items()) - 2 > _console().width:
+        if (
+            sum(2 + max(map(len, [t, *cells])) for t, cells in kept.items()) - 2
+            > plain_console().width
+        ):
             kept.pop(title, None)
     return kept

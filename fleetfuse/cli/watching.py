@@ -10,6 +10,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from fleetfuse.cli.terminal import plain_console
 from fleetfuse.operate.view import draw
 from fusion_core.control import Status
 
@@ -17,10 +18,7 @@ _PRINT_SECONDS = 5.0
 
 
 def print_status(status: Status) -> None:
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 200  # so that no agent's state is cut off
-    console.print(draw(status))
+    plain_console().print(draw(status))
 
 
 @contextmanager

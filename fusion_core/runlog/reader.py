@@ -37,7 +37,7 @@ class RunLog:
         self._start = header.checkpoint.fused
 
     def last_round(self) -> int:
-        return self._segments[-1].last_round()
+        return self._segments[-1].last_round
 
     def blocks(self, window: Window = WHOLE_RUN, *, to_the_end: bool = True) -> Iterator[Block]:
         """Every round, in blocks that each lie inside the window or outside it.

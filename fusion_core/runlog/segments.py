@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -117,6 +118,7 @@ class Segment:
             if records:
                 yield records
 
+    @cached_property
     def last_round(self) -> int:
         """The last before any damage, which is left for whoever reads that far to report."""
         number = 0

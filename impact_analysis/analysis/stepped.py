@@ -39,10 +39,8 @@ class SteppedReplays:
         if block.rebuilt is not None:
             self._fused[:] = block.rebuilt
         gaps = np.ascontiguousarray(block.heard_gaps)[..., None]
-        evidence, pinned = (
-            np.ascontiguousarray(evidence),
-            (np.arange(len(self._agents)), self._agents),
-        )
+        evidence = np.ascontiguousarray(evidence)
+        pinned = np.arange(len(self._agents)), self._agents
         left, heard = (1 - forgetting) ** gaps, block.heard[:, None].repeat(len(self._fused), 1)
         history = np.empty((len(evidence), *self._fused.shape))
         for row, spoke in enumerate(block.spoke):

@@ -8,7 +8,6 @@ import aiomqtt
 import msgpack
 import numpy as np
 import pytest
-import trustme
 
 import fleetfuse
 from fusion_core.address import Address
@@ -117,13 +116,7 @@ def test_a_recording_streams_a_row_a_round_with_or_without_labels(tmp_path):
 
 
 def test_a_run_shows_a_certificate_to_a_broker_that_wants_one(tmp_path):
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    for name in ("127.0.0.1", "client"):
-        authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(tmp_path / name)
-    files = {"cafile": "ca.pem", "certfile": "127.0.0.1", "keyfile": "127.0.0.1"}
-    settings = "".join(f"{key} {tmp_path / name}\n" for key, name in files.items())
-    settings += "require_certificate true\nallow_anonymous true"
+    settings = brokers.mutual_tls(tmp_path) + "allow_anonymous true"
     with brokers.running(tmp_path, settings) as secure:
         flags = [
             "--broker",

@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 import numpy as np
 import psutil
 import pytest
-import trustme
 from prometheus_client.parser import text_string_to_metric_families
 
 import fleetfuse
@@ -254,20 +253,16 @@ def test_a_full_disk_stops_the_server_and_the_log_goes_on_afterwards(services):
 
 
 def test_an_agent_with_tls_a_password_and_a_prefix_stays_small_and_shows_no_secret(tmp_path):
-    authority, secret = trustme.CA(), "correct-horse"
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    for name in ("127.0.0.1", "client"):
-        authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(tmp_path / name)
+    secret = "correct-horse"
     subprocess.run(
         [program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "u", secret], check=True
     )
     (tmp_path / "acl").write_text("user u\ntopic site/7/#\n")
     (tmp_path / "secret").write_text(f"{secret}\n")
-    files = {"cafile": "ca.pem", "certfile": "127.0.0.1", "keyfile": "127.0.0.1"}
-    files |= {"password_file": "users", "acl_file": "acl"}
+    files = {"password_file": "users", "acl_file": "acl"}
     settings = "".join(f"{key} {tmp_path / name}\n" for key, name in files.items())
     write_toml(tmp_path / "fleet.toml", trio_table(agents=trio_table()["agents"][:1]))
-    with brokers.running(tmp_path, settings + "require_certificate true") as broker:
+    with brokers.running(tmp_path, brokers.mutual_tls(tmp_path) + settings) as broker:
         url = f"mqtts://127.0.0.1:{broker.port}"
         login = {"ca": "ca.pem", "cert": "client", "user": "u", "password": secret}
         with Services(tmp_path, broker=url, prefix="site/7", **login) as services:
